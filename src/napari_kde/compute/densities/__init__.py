@@ -1,0 +1,1 @@
+"""Densities of values, of pairs of values and of colour directions."""

@@ -1,0 +1,1 @@
+"""What every operation shares: checks, blocks, threads, sampling and compilation."""

@@ -1,0 +1,293 @@
+"""Explicit vectors of 16 float32 lanes, for use inside kernels.
+
+Numba's auto-vectoriser stops at 256 bits and gives up on masked sums. These values are LLVM
+vectors, which it splits for AVX2 or NEON, so a kernel written with them stays portable.
+
+A `Lanes` value holds one vector for each channel. The operators `+ - * /` work on every channel,
+and broadcast a number or a single channel. Comparisons of single channels give a `Mask`, which
+`&` combines and `where` applies. Loads and stores check no bounds.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+
+# Stands for a missing value: so far from every real one that a range kernel gives it no weight.
+FAR = 1e18
+
+Vector: TypeAlias = Any
+"""How kernels annotate a `Lanes` or a `Mask`."""
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTS = ir.VectorType(_INT, WIDTH)
+_BITS = ir.VectorType(ir.IntType(1), WIDTH)
+
+
+class Lanes(types.Type):
+    def __init__(self, channels: int = 1) -> None:
+        self.channels = channels
+        super().__init__(f"Lanes({channels})")
+
+
+class Mask(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Mask")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.channels))
+
+
+@register_model(Mask)
+class _MaskModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Mask) -> None:
+        super().__init__(manager, kind, _BITS)
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def _vectors(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """One LLVM vector for each channel of lanes, or for a number."""
+    if isinstance(kind, Mask):
+        return [value]
+    if isinstance(kind, Lanes):
+        return cgutils.unpack_tuple(builder, value)
+    return [_broadcast(builder, context.cast(builder, value, kind, types.float32))]
+
+
+def _widest(*kinds: Any) -> Lanes:
+    return Lanes(max(getattr(kind, "channels", 1) for kind in kinds))
+
+
+def _by_channel(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that applies `emit(builder, *vectors)` to each channel."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = [
+            _vectors(context, builder, *pair) for pair in zip(signature.args, values, strict=True)
+        ]
+        made = [
+            emit(builder, *(vectors[channel % len(vectors)] for vectors in given))
+            for channel in range(max(map(len, given)))
+        ]
+        is_mask = isinstance(signature.return_type, Mask)
+        return made[0] if is_mask else cgutils.pack_array(builder, made)
+
+    return generate
+
+
+def _overload(function: Any, emit: Callable[..., Any], result: Callable[..., Any]) -> None:
+    def typer(a: Any, b: Any) -> Any:
+        return result(a, b) if isinstance(a, Lanes | Mask) or isinstance(b, Lanes) else None
+
+    type_callable(function)(lambda context: typer)
+    for pair in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes), (Mask, Mask)):
+        lower_builtin(function, *pair)(_by_channel(emit))
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+
+
+for _functions, _emit in (
+    ((operator.add, operator.iadd), ir.IRBuilder.fadd),
+    ((operator.sub, operator.isub), ir.IRBuilder.fsub),
+    ((operator.mul, operator.imul), ir.IRBuilder.fmul),
+    ((operator.truediv,), ir.IRBuilder.fdiv),
+):
+    for _function in _functions:
+        _overload(_function, _emit, _widest)
+for _function, _test in (
+    (operator.le, _comparison("<=")),
+    (operator.lt, _comparison("<")),
+    (operator.and_, ir.IRBuilder.and_),
+):
+    _overload(_function, _test, lambda a, b: Mask())
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.gep(data, [index])
+
+
+def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Where each channel starts, for arguments that begin (array, planes, index)."""
+    array, planes, index = values[:3]
+    index = context.cast(builder, index, signature.args[2], types.intp)
+    return [
+        _address(context, builder, signature.args[0], array, builder.add(plane, index))
+        for plane in cgutils.unpack_tuple(builder, planes)
+    ]
+
+
+def _read(builder: Any, address: Any) -> Any:
+    return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+
+@intrinsic
+def load(typing: Any, array: Any, planes: Any, index: Any) -> Any:
+    """Sixteen consecutive values of each channel; `planes` is a tuple of where channels start."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _addresses(context, builder, signature, values)
+        return cgutils.pack_array(builder, [_read(builder, address) for address in addresses])
+
+    return Lanes(len(planes))(array, planes, index), generate
+
+
+@intrinsic
+def repeat(typing: Any, array: Any, planes: Any, index: Any) -> Any:
+    """One value of each channel, in all the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _addresses(context, builder, signature, values)
+        vectors = [_broadcast(builder, builder.load(address)) for address in addresses]
+        return cgutils.pack_array(builder, vectors)
+
+    return Lanes(len(planes))(array, planes, index), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, planes: Any, index: Any, value: Any) -> Any:
+    """The inverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        addresses = _addresses(context, builder, signature, values)
+        for address, vector in zip(
+            addresses, cgutils.unpack_tuple(builder, values[3]), strict=True
+        ):
+            builder.store(vector, builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return types.void(array, planes, index, value), generate
+
+
+def _sum_lanes(builder: Any, vector: Any) -> Any:
+    """Halving in a fixed order, so that the sum is the same on every processor."""
+    width = WIDTH
+    while width := width // 2:
+        low, high = (
+            builder.shuffle_vector(
+                vector, vector, ir.VectorType(_INT, width)(list(range(start, start + width)))
+            )
+            for start in (0, width)
+        )
+        vector = builder.fadd(low, high)
+    return builder.extract_element(vector, _INT(0))
+
+
+@intrinsic
+def totals(typing: Any, value: Any) -> Any:
+    """A tuple of each channel's sum over the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, values[0])
+        return cgutils.pack_array(builder, [_sum_lanes(builder, vector) for vector in vectors])
+
+    return types.UniTuple(types.float32, value.channels)(value), generate
+
+
+@intrinsic
+def squared_norm(typing: Any, value: Any) -> Any:
+    """The sum of squares over the channels."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        squares = [builder.fmul(x, x) for x in cgutils.unpack_tuple(builder, values[0])]
+        return cgutils.pack_array(builder, [functools.reduce(builder.fadd, squares)])
+
+    return Lanes()(value), generate
+
+
+@intrinsic
+def ramp(typing: Any) -> Any:
+    """The numbers 0 to 15."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pack_array(builder, [_FLOATS([float(k) for k in range(WIDTH)])])
+
+    return Lanes()(), generate
+
+
+@intrinsic
+def full(typing: Any, number: Any) -> Any:
+    """One channel with the number in every lane."""
+    return Lanes()(number), _by_channel(lambda builder, vector: vector)
+
+
+@intrinsic
+def zeros_like(typing: Any, value: Any) -> Any:
+    return value(value), _by_channel(lambda builder, vector: _FLOATS(None))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(mask, a, b), _by_channel(ir.IRBuilder.select)
+
+
+def _pick(sign: str) -> Callable[..., Any]:
+    return _by_channel(lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b))
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _pick("<")
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _pick(">")
+
+
+# Between 256 and 512, a float32 holds 8 whole bits and 15 of fraction. Shifted left, those of
+# `power + BIAS` are the exponent of 2 ** power and the fraction that its mantissa depends on.
+BIAS = 256.0 + 127.0
+_LOWEST_POWER = -120.0
+_EXPONENT, _MANTISSA = 0x7F800000, 0x007FFFFF
+# 2 ** (m - 1) on [1, 2), highest power first. It stays within [1, 2), so it is a mantissa too.
+_SERIES = tuple(k / 2**20 for k in (81910, -8249, 499930, 474985))
+
+# A sum of weights below this is of missing pixels alone.
+NOTHING = 1e-20
+
+
+@intrinsic
+def biased_exp2(typing: Any, biased: Any) -> Any:
+    """2 ** (biased - BIAS) to a relative error of 1.2e-4, for powers up to 0.
+
+    The caller adds `BIAS`, since that is free in a table of spatial weights. The result is never
+    below 2 ** -120, which keeps denormals out and leaves `FAR` a pull of 1e-18.
+    """
+
+    def emit(builder: Any, x: Any) -> Any:
+        def floats(number: float) -> Any:
+            return _FLOATS([number] * WIDTH)
+
+        def bits(vector: Any, mask: int) -> Any:
+            return builder.and_(builder.bitcast(vector, _INTS), _INTS([mask] * WIDTH))
+
+        def join(exponent: Any, mantissa: Any, kept: int) -> Any:
+            joined = builder.or_(bits(exponent, _EXPONENT), bits(mantissa, kept))
+            return builder.bitcast(joined, _FLOATS)
+
+        lowest = floats(BIAS + _LOWEST_POWER)
+        x = builder.select(builder.fcmp_ordered(">", x, lowest), x, lowest)
+        rough = builder.shl(builder.bitcast(x, _INTS), _INTS([8] * WIDTH))
+        mantissa, series = join(floats(1.0), rough, _MANTISSA), floats(_SERIES[0])
+        for coefficient in _SERIES[1:]:
+            series = builder.fadd(builder.fmul(series, mantissa), floats(coefficient))
+        return join(rough, series, ~_EXPONENT)
+
+    return biased(biased), _by_channel(emit)

@@ -1,0 +1,123 @@
+"""The bilateral filter."""
+
+import math
+from dataclasses import replace
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Stencil, apply
+from ..engine.image import Array, Image, Layout, Pixels, Progress, as_array
+from ..engine.options import Option, PerChannel, Settings, operation
+from . import window
+from .tuning import Choices, tune
+from .weighted_mean import Weights, weighted_mean
+
+_CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, factor=2.4)
+
+
+def _weights(image: Image, sigma: float, bandwidths: np.ndarray, radius: float | None) -> Weights:
+    name = "radius" if radius else "sigma_spatial"
+    steps, squares = window.taps(image, radius or math.ceil(2 * sigma), name)
+    return Weights(steps, -squares * window.HALF_LOG2_E / sigma**2, bandwidths, gaussian=True)
+
+
+def _guide(image: Image, guide: Array) -> Image | None:
+    """A guide has the image's shape, with any number of channels or none."""
+    if guide is None:
+        return None
+    guide = as_array(guide, "guide")
+    grid = np.delete(image.data.shape, [] if image.channel_axis is None else image.channel_axis)
+    channel = None if guide.ndim == len(grid) else image.channel_axis
+    channel = len(grid) if channel is None and guide.ndim > len(grid) else channel
+    axes = [k for k in range(guide.ndim) if k != channel]
+    if [guide.shape[k] for k in axes] != grid.tolist():
+        raise ValueError(
+            f"guide has shape {guide.shape}; apart from channels it must have the image's, "
+            f"{tuple(grid.tolist())}."
+        )
+    own = [k for k in range(image.data.ndim) if k != image.channel_axis]
+    stack = tuple(axes[own.index(k)] for k in image.stack_axes)
+    return replace(image, data=guide, channel_axis=channel, stack_axes=stack, mask=None)
+
+
+def _settle(
+    image: Image,
+    sigma_spatial: float | None,
+    sigma_range: PerChannel | None,
+    radius: float | None,
+    guide: Array,
+    progress: Progress,
+) -> Settings:
+    def build(trial: Image, sigma: float, bandwidths: np.ndarray) -> Stencil:
+        return weighted_mean(_weights(trial, sigma, bandwidths, radius), trial)
+
+    lead = _guide(image, guide)
+    if lead is not None and sigma_spatial is None:
+        # How far to reach depends on the image's noise, and what is an edge on the guide's.
+        sigma_spatial, _ = tune(image, build, _CHOICES, None, None, progress)
+    sigma_spatial, sigma_range = tune(
+        lead or image, build, _CHOICES, sigma_spatial, sigma_range, progress
+    )
+    return {
+        "sigma_spatial": sigma_spatial,
+        "sigma_range": sigma_range,
+        "radius": radius or float(math.ceil(2 * sigma_spatial)),
+    }
+
+
+@operation(_settle)
+def bilateral(
+    image: Pixels,
+    *,
+    sigma_spatial: Annotated[
+        float | None,
+        Option("How far the smoothing reaches: a Gaussian's width.", above=0, unit="pixels"),
+    ] = None,
+    sigma_range: Annotated[
+        PerChannel | None,
+        Option("Differences well above this are edges, and are kept.", above=0, unit="intensity"),
+    ] = None,
+    radius: Annotated[
+        float | None,
+        Option(
+            "Where the window ends. Automatically twice sigma_spatial, rounded up.",
+            above=0,
+            unit="pixels",
+            advanced=True,
+        ),
+    ] = None,
+    guide: Annotated[
+        Array,
+        Option(
+            "An image on the same grid whose edges are kept instead. sigma_range is then in its "
+            "units.",
+            advanced=True,
+        ),
+    ] = None,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Smooth noise and keep edges: average nearby pixels, weighted by nearness and by likeness.
+
+    A pixel at distance d, whose value differs by Δ over all channels, weighs
+    exp(−d²/2σs²) · exp(−Δ²/2σr²). After Tomasi and Manduchi (1998).
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> step = np.array([[0, 2, 0, 100, 102, 100]])
+    >>> bilateral(step, sigma_spatial=1, sigma_range=10).round()
+    array([[  1.,   1.,   1., 101., 101., 101.]])
+    """
+    source = Image.of(image, **layout)
+    chosen = _settle(source, sigma_spatial, sigma_range, radius, guide, progress)
+    lead = _guide(source, guide)
+    bandwidths = (lead or source).per_channel(chosen["sigma_range"], "sigma_range")
+    weights = _weights(source, chosen["sigma_spatial"], bandwidths, radius)
+    images = [source] if lead is None else [source, lead]
+    return apply(weighted_mean(weights, *images), images, progress)

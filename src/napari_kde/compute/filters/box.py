@@ -1,0 +1,51 @@
+"""The box filter."""
+
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Stencil, apply
+from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.options import Option, Settings, operation
+from . import window
+from .separable import separable
+from .tuning import tune_size
+
+
+def box_taps(image: Image, size: float) -> list[np.ndarray]:
+    """Along each axis, as many equal taps as fit within the size."""
+    return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.reach(image, size / 2)]
+
+
+def _filter(image: Image, size: float) -> Stencil:
+    return separable(box_taps(image, size))
+
+
+def _settle(image: Image, size: float | None, progress: Progress) -> Settings:
+    return {"size": size or tune_size(image, _filter, (3, 5, 7, 9, 11), progress)}
+
+
+@operation(_settle)
+def box(
+    image: Pixels,
+    *,
+    size: Annotated[
+        int | None, Option("The side of the square window.", at_least=1, odd=True, unit="pixels")
+    ] = None,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Average a square window. It blurs edges, and takes the same time at any size.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
+    array([[0., 3., 3., 3., 0.]])
+    """
+    source = Image.of(image, **layout)
+    return apply(_filter(source, **_settle(source, size, progress)), [source], progress)

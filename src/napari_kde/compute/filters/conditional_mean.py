@@ -1,0 +1,62 @@
+"""The conditional mean."""
+
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Stencil, apply
+from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.options import Option, PerChannel, Settings, operation
+from . import window
+from .tuning import Choices, tune
+from .weighted_mean import Weights, weighted_mean
+
+_CHOICES = Choices(sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
+
+
+def _filter(image: Image, radius: float, thresholds: np.ndarray) -> Stencil:
+    steps, _ = window.taps(image, radius, "radius", square=True)
+    weights = Weights(steps, np.zeros(len(steps)), thresholds, gaussian=False, strict=True)
+    return weighted_mean(weights, image)
+
+
+def _settle(
+    image: Image, radius: float | None, threshold: PerChannel | None, progress: Progress
+) -> Settings:
+    radius, threshold = tune(image, _filter, _CHOICES, radius, threshold, progress)
+    return {"radius": radius, "threshold": threshold}
+
+
+@operation(_settle)
+def conditional_mean(
+    image: Pixels,
+    *,
+    radius: Annotated[
+        int | None,
+        Option("The square window reaches this far each way.", at_least=1, unit="pixels"),
+    ] = None,
+    threshold: Annotated[
+        PerChannel | None,
+        Option("Pixels that differ by this or more are left out.", above=0, unit="intensity"),
+    ] = None,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Average the pixels of a square window that are close to the centre's value.
+
+    An edge higher than the threshold is not blurred at all.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> conditional_mean(np.array([[0, 2, 100, 104]]), radius=1, threshold=10)
+    array([[  1.,   1., 102., 102.]])
+    """
+    source = Image.of(image, **layout)
+    chosen = _settle(source, radius, threshold, progress)
+    thresholds = source.per_channel(chosen["threshold"], "threshold")
+    return apply(_filter(source, chosen["radius"], thresholds), [source], progress)

@@ -1,0 +1,91 @@
+"""Convolution with the user's own weights."""
+
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Block, Stencil, apply, block_pixels
+from ..engine.image import Array, Image, Layout, Pixels, Progress, Triple, as_array
+from ..engine.options import Option, operation
+from . import window
+from .separable import correlate, sums_of_known
+
+
+def _checked(weights: Array, image: Image) -> np.ndarray:
+    """The weights as (z, y, x)."""
+    weights = as_array(weights, "weights")
+    if not 1 <= weights.ndim <= image.ndim:
+        raise ValueError(
+            f"weights has {weights.ndim} axes, and must have 1 to {image.ndim}, like the image."
+        )
+    if weights.size > window.MOST_PIXELS:
+        raise ValueError(
+            f"weights has {weights.size:,} entries, and the limit is {window.MOST_PIXELS:,}."
+        )
+    weights = np.array(weights, image.dtype, ndmin=3)
+    if not np.isfinite(weights).all():
+        raise ValueError("weights must all be finite. Use 0 to leave a pixel out.")
+    return weights
+
+
+def _stand_ins(values: np.ndarray, counts: np.ndarray, reach: Triple) -> np.ndarray:
+    """Missing pixels as the mean of their neighbours, or deep in a hole, of all within reach."""
+    filled = np.where(counts, values, 0)
+    everywhere = (slice(None), slice(None), slice(None))
+    for radii in (reach, [min(n, 1) for n in reach]):
+        taps = [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in radii]
+        sums, totals = sums_of_known(values, counts, taps, everywhere)
+        np.divide(sums, totals, out=filled, where=~counts & (totals > 0))
+    return filled
+
+
+def _filter(image: Image, weights: np.ndarray) -> Stencil:
+    z, y, x = reach = tuple(n // 2 for n in weights.shape)
+    used = (weights != 0) | ~weights.any()
+    steps, taps = 2 * np.array(reach) - np.argwhere(used), weights[used]
+    # Stand-ins come from as far again. Along an axis that the weights lack, from the next pixel.
+    near = tuple(max(n, length > 1) for n, length in zip(reach, image.shape, strict=True))
+
+    def work(block: Block, out: np.ndarray, values: np.ndarray) -> None:
+        counts = np.isfinite(values).all(axis=0, keepdims=True)
+        whole = values if counts.all() else _stand_ins(values, counts, (near[0], near[1], near[2]))
+        padded = np.pad(whole, [(0, 0), (z, z), (y, y), (x, x)], mode="reflect")
+        wanted = (slice(k.start, k.stop + 2 * n) for k, n in zip(block.inner, reach, strict=True))
+        padded = np.ascontiguousarray(padded[(..., *wanted)])
+        depth, height, width = block.shape
+        sums = np.empty((len(out), depth, *padded.shape[2:]), out.dtype)
+        offsets = steps @ (padded[0, 0].size, padded.shape[3], 1)
+        correlate(sums.reshape(len(out), -1), padded.reshape(len(out), -1), offsets, taps)
+        core = (..., *block.inner)
+        out[...] = np.where(counts[core], sums[..., :height, :width], values[core])
+
+    return Stencil(work, (z + near[0], y + near[1], x + near[2]), block_pixels(weights.size))
+
+
+@operation()
+def convolve(
+    image: Pixels,
+    weights: Annotated[
+        Array, Option("The kernel, over the last spatial axes. It is not normalised.")
+    ],
+    *,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured spread.
+
+    The image is mirrored about its outermost pixels, and a missing pixel stands in as the mean of
+    its neighbours. Weights are for whole pixels, so `spacing` does not change them.
+
+    Returns
+    -------
+    array
+        The weighted sums, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> convolve(np.array([[0, 0, 5, 5, 5]]), [[1, 0, -1]])
+    array([[0., 5., 5., 0., 0.]])
+    """
+    source = Image.of(image, **layout)
+    return apply(_filter(source, _checked(weights, source)), [source], progress)

@@ -1,0 +1,47 @@
+"""Quadrature over the continuous image, which is linear on each simplex of Kuhn's triangulation."""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+# Cuts along each edge of a simplex, by its dimension: 16, 16 and 27 points in each.
+_CUTS = {1: 16, 2: 4, 3: 3}
+
+
+class Mesh(NamedTuple):
+    """The simplices of one cell, in (z, y, x) from its first corner.
+
+    Simplices of fewer than three dimensions repeat their last vertex, with no share in any point.
+    """
+
+    vertices: np.ndarray  # (simplex, 4, axis)
+    centroids: np.ndarray  # (simplex, axis)
+    shares: np.ndarray  # (point, 3): how much of each of the last three vertices a point holds
+    points: np.ndarray  # (simplex, point, axis), from the centroid
+
+
+@functools.cache
+def mesh(extended: tuple[bool, ...]) -> Mesh:
+    """The mesh of an image that is longer than one pixel along the `extended` axes."""
+    axes = np.eye(3, dtype=np.int64)[list(extended)]
+    ndim, cuts = len(axes), _CUTS[len(axes)]
+    orders = list(itertools.permutations(range(ndim)))
+    paths = np.array(
+        [np.cumsum([np.zeros(3, int), *axes[list(order)]], axis=0) for order in orders]
+    )
+
+    # Cutting a cell finer cuts each simplex into equal ones, whose centroids are the points.
+    centroids = (np.array(orders) + 1) / (ndim + 1)
+    fine = (np.indices((cuts,) * ndim).reshape(ndim, -1).T[:, None] + centroids).reshape(-1, ndim)
+    inside = fine[(np.diff(fine, axis=1) < 0).all(axis=1)] / cuts
+    shares = -np.diff(inside, axis=1, append=0)
+
+    points = shares @ paths[:, 1:] - paths.mean(axis=1, keepdims=True)
+    return Mesh(
+        np.pad(paths, ((0, 0), (0, 3 - ndim), (0, 0)), mode="edge"),
+        paths.mean(axis=1).astype(np.float32),
+        np.pad(shares, ((0, 0), (0, 3 - ndim))).astype(np.float32),
+        points.astype(np.float32),
+    )

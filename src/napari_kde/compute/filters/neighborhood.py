@@ -1,0 +1,84 @@
+"""The neighborhood filter."""
+
+import functools
+import math
+from typing import Annotated, Literal, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Stencil, apply
+from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.options import Option, PerChannel, Settings, operation
+from . import window
+from .climb import Estimator, EstimatorOption, Kernel, climb
+from .tuning import Choices, tune
+from .weighted_mean import Weights, weighted_mean
+
+_CHOICES = Choices(sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2.4)
+
+
+def _one_pass(
+    image: Image, radius: float, bandwidths: np.ndarray, kernel: Kernel, estimator: Estimator
+) -> Stencil:
+    steps, _ = window.taps(image, radius, "radius")
+    if estimator == "pixels":
+        weights = Weights(steps, np.zeros(len(steps)), bandwidths, gaussian=kernel == "gaussian")
+        return weighted_mean(weights, image)
+    # Over the continuous image, a pass is one step of mean shift with no weight for distance.
+    return climb(image, radius, math.inf, bandwidths, kernel, estimator).stencil
+
+
+def _settle(
+    image: Image,
+    radius: float | None,
+    sigma_range: PerChannel | None,
+    kernel: Kernel,
+    estimator: Estimator,
+    iterations: int,
+    progress: Progress,
+) -> Settings:
+    build = functools.partial(_one_pass, kernel=kernel, estimator=estimator)
+    radius, sigma_range = tune(image, build, _CHOICES, radius, sigma_range, progress, iterations)
+    return {"radius": radius, "sigma_range": sigma_range}
+
+
+@operation(_settle)
+def neighborhood(
+    image: Pixels,
+    *,
+    radius: Annotated[
+        float | None, Option("The radius of the round window.", above=0, unit="pixels")
+    ] = None,
+    sigma_range: Annotated[
+        PerChannel | None,
+        Option("Differences well above this are edges, and are kept.", above=0, unit="intensity"),
+    ] = None,
+    kernel: Annotated[
+        Literal["gaussian", "flat"],
+        Option("Weight falls smoothly with difference, or stops at sigma_range.", advanced=True),
+    ] = "gaussian",
+    estimator: EstimatorOption = "pixels",
+    iterations: Annotated[
+        int,
+        Option("Each pass filters the last one's output.", at_least=1, at_most=100, advanced=True),
+    ] = 1,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Average a round window, weighted by likeness of value alone.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> neighborhood(np.array([[0, 2, 100, 104]]), radius=1, sigma_range=10, kernel="flat")
+    array([[  1.,   1., 102., 102.]])
+    """
+    source = Image.of(image, **layout)
+    chosen = _settle(source, radius, sigma_range, kernel, estimator, iterations, progress)
+    bandwidths = source.per_channel(chosen["sigma_range"], "sigma_range")
+    stencil = _one_pass(source, chosen["radius"], bandwidths, kernel, estimator)
+    return apply(stencil, [source], progress, passes=iterations)

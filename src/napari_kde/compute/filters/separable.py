@@ -1,0 +1,172 @@
+"""Weighted means whose weights are a product of one row of taps for each axis."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..engine.blocks import Block, Stencil, block_pixels
+from ..engine.image import Region
+from ..engine.jit import inline, kernel
+
+# Longer runs of equal taps are summed at a cost that does not grow with their length.
+_LONG_RUN = 15
+# Sums are built up this many at a time, so that they stay in the fastest cache.
+_STRIP = 1024
+
+
+def separable(taps: Sequence[np.ndarray]) -> Stencil:
+    """The filter with these taps along z, y and x. Each row is odd, symmetric and sums to 1."""
+
+    def work(block: Block, out: np.ndarray, values: np.ndarray) -> None:
+        smooth(out, values, taps, block.inner)
+
+    z, y, x = (len(row) // 2 for row in taps)
+    cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
+    # A block several halos wide keeps the halo's share of the work from growing with the size.
+    pixels = max(block_pixels(cost), math.prod(4 * reach + 1 for reach in (z, y, x)))
+    return Stencil(work, (z, y, x), pixels)
+
+
+def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> None:
+    """Fill `out` with the means of the inner pixels, over the pixels that count."""
+    core = (slice(None), *inner)
+    low, high = values.min(), values.max()
+    if np.isfinite(low) and np.isfinite(high):
+        totals = (
+            _within(row, span.start, span.stop, length)
+            for row, span, length in zip(taps, inner, values.shape[1:], strict=True)
+        )
+        _normalise(out, np.ascontiguousarray(_sums(values, taps, inner)), (low, high), *totals)
+    else:
+        counts = np.isfinite(values).all(axis=0, keepdims=True)
+        low, high = (
+            values.min(where=counts, initial=np.inf),
+            values.max(where=counts, initial=-np.inf),
+        )
+        out[...] = values[core]
+        np.divide(*sums_of_known(values, counts, taps, inner), out=out, where=counts[core])
+        np.clip(out, low, high, out=out, where=counts[core])
+
+
+def sums_of_known(
+    values: np.ndarray, counts: np.ndarray, taps: Sequence[np.ndarray], inner: Region
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted sum of the values that count, and the sum of their weights."""
+    known = np.where(counts, values, 0)
+    return _sums(known, taps, inner), _sums(counts.astype(values.dtype), taps, inner)
+
+
+def _is_long_run(row: np.ndarray) -> bool:
+    return len(row) > _LONG_RUN and row[0] == row[len(row) // 2]
+
+
+def _sums(values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> np.ndarray:
+    """Weighted sums at the inner pixels, with zero beyond the array."""
+    for axis, (row, span) in enumerate(zip(taps, inner, strict=True), start=1):
+        start, stop, _ = span.indices(values.shape[axis])
+        if len(row) == 1:
+            values = values[(slice(None),) * axis + (span,)]
+        elif _is_long_run(row):
+            lines = np.ascontiguousarray(np.moveaxis(values, axis, 0))
+            sums = np.empty((stop - start, *lines.shape[1:]), values.dtype)
+            _run_means(sums.reshape(len(sums), -1), lines.reshape(len(lines), -1), start, len(row))
+            values = np.moveaxis(sums, 0, axis)
+        else:
+            stride, before = math.prod(values.shape[axis + 1 :]), values.shape[:axis]
+            sums = np.empty((*before, stop - start, *values.shape[axis + 1 :]), values.dtype)
+            offsets = (np.arange(len(row)) - len(row) // 2 + start) * stride
+            lines = np.ascontiguousarray(values).reshape(math.prod(before), -1)
+            correlate(sums.reshape(len(lines), -1), lines, offsets, row.astype(sums.dtype))
+            values = sums
+    return values
+
+
+@kernel
+def correlate(
+    out: np.ndarray, values: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> None:
+    """`out[r, i]` is the sum of `weights * values[r, i + offsets]`, over indices within the row."""
+    lowest, highest = offsets.min(), offsets.max()
+    for r in range(len(out)):
+        for start in range(0, out.shape[1], _STRIP):
+            stop = min(start + _STRIP, out.shape[1])
+            out[r, start:stop] = 0
+            # Four taps at a time where all are within the row, since loads and stores set the pace.
+            first = min(max(start, -lowest), stop)
+            last = max(min(stop, values.shape[1] - highest), first)
+            into, row, fours = out[r, first:last], values[r], len(offsets) // 4 * 4
+            for k in range(0, fours, 4):
+                a, b = row[first + offsets[k] :], row[first + offsets[k + 1] :]
+                c, d = row[first + offsets[k + 2] :], row[first + offsets[k + 3] :]
+                wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+                for i in range(len(into)):
+                    into[i] = into[i] + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+            for k in range(len(offsets)):
+                gap = (first, last) if k < fours else (stop, stop)
+                _add(out[r], row, offsets[k], weights[k], start, gap[0])
+                _add(out[r], row, offsets[k], weights[k], gap[1], stop)
+
+
+@inline
+def _add(
+    out: np.ndarray, row: np.ndarray, offset: int, weight: float, start: int, stop: int
+) -> None:
+    for i in range(max(start, -offset), min(stop, len(row) - offset)):
+        out[np.uint64(i)] += weight * row[np.uint64(i + offset)]  # unsigned, so that it vectorises
+
+
+@kernel
+def _within(row: np.ndarray, start: int, stop: int, length: int) -> np.ndarray:
+    """At each position of a line, the sum of the taps that fall on the line."""
+    reach, running = len(row) // 2, np.cumsum(row)
+    sums = np.empty(stop - start)
+    for i in range(start, stop):
+        lost = running[reach - i - 1] if i < reach else 0.0
+        sums[i - start] = running[min(reach + length - 1 - i, 2 * reach)] - lost
+    return sums
+
+
+@kernel
+def _normalise(
+    out: np.ndarray,
+    sums: np.ndarray,
+    limits: tuple[float, float],
+    of_z: np.ndarray,
+    of_y: np.ndarray,
+    of_x: np.ndarray,
+) -> None:
+    """Divide by the weight within the image. Rounding must not carry a mean past the limits."""
+    across = (1 / of_x).astype(out.dtype)
+    for c, z, y in np.ndindex(out.shape[:3]):
+        row, given, down = out[c, z, y], sums[c, z, y], out.dtype.type(1 / (of_z[z] * of_y[y]))
+        for x in range(len(row)):
+            row[x] = min(max(given[x] * across[x] * down, limits[0]), limits[1])
+
+
+@kernel
+def _run_means(out: np.ndarray, values: np.ndarray, start: int, size: int) -> None:
+    """Down each column, 1 / size of the sum of the `size` rows around row `start + i`.
+
+    A window is the tail of one stretch of `size` rows plus the head of the next (van Herk). Unlike
+    a running sum it never subtracts, so a huge value leaves no trace outside its own windows.
+    """
+    total = np.empty(out.shape[1], out.dtype)
+    share = out.dtype.type(1 / size)
+    for stretch in range(0, len(out), size):
+        top = start + stretch - size // 2
+        total[:] = 0
+        for i in range(size - 1, -1, -1):
+            if 0 <= top + i < len(values):
+                for x in range(len(total)):
+                    total[x] += share * values[top + i, x]
+            if stretch + i < len(out):
+                for x in range(len(total)):
+                    out[stretch + i, x] = total[x]
+        total[:] = 0
+        for i in range(1, min(size, len(out) - stretch)):
+            if top + size + i - 1 < len(values):
+                for x in range(len(total)):
+                    total[x] += share * values[top + size + i - 1, x]
+            for x in range(len(total)):
+                out[stretch + i, x] += total[x]

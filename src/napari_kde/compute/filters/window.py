@@ -1,0 +1,55 @@
+"""The extent of a filter's window, in pixels along each axis."""
+
+import functools
+import math
+
+import numpy as np
+
+from ..engine.image import Image, Triple
+
+# Pixels in the box around a window: a radius of 249 in 2D, or 30 in 3D.
+MOST_PIXELS = 250_000
+
+# exp(-x / 2) is 2 ** (-x * HALF_LOG2_E).
+HALF_LOG2_E = math.log2(math.e) / 2
+
+# Lets a pixel on the rim count, although spacing such as 0.3 / 0.1 is inexact.
+RIM = 1 + 1e-6
+
+
+def reach(image: Image, radius: float) -> Triple:
+    """Whole pixels within the radius along each axis. No window is wider than the image."""
+    z, y, x = (
+        int(min(radius * RIM / step, length - 1))
+        for step, length in zip(image.spacing, image.shape, strict=True)
+    )
+    return z, y, x
+
+
+def checked_size(image: Image, radius: float, name: str) -> int:
+    """The number of pixels in the window's box. `name` is the option to blame for too many."""
+    pixels = math.prod(2 * steps + 1 for steps in reach(image, radius))
+    if pixels > MOST_PIXELS:
+        raise ValueError(
+            f"{name} gives a window of {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. "
+            "Make it smaller, or downsample the image."
+        )
+    return pixels
+
+
+def taps(
+    image: Image, radius: float, name: str, *, square: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (z, y, x) steps to the pixels of a window, and their squared distances."""
+    checked_size(image, radius, name)
+    return _taps(reach(image, radius), image.spacing, math.inf if square else radius)
+
+
+@functools.lru_cache(16)
+def _taps(
+    extent: Triple, spacing: tuple[float, ...], radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.indices([2 * n + 1 for n in extent]).reshape(3, -1).T - extent
+    squares = ((steps * spacing) ** 2).sum(axis=1)
+    inside = np.sqrt(squares) <= radius * RIM
+    return steps[inside], squares[inside]

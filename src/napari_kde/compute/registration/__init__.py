@@ -1,0 +1,1 @@
+"""Registration: the placement at which two images share the most information."""

@@ -1,0 +1,1 @@
+"""Segmentation: pixels are grouped by the mode that they climb to."""

@@ -1,0 +1,1 @@
+"""Video: foreground is what the past of a pixel makes improbable."""
