@@ -6,3 +6,12 @@ from .filters.neighborhood import neighborhood as neighborhood
 from .filters.binomial import binomial as binomial
 from .filters.box import box as box
 from .filters.convolve import convolve as convolve
+from .densities.density import density as density
+from .densities.density import joint_density as joint_density
+from .densities.density import mutual_information as mutual_information
+from .densities.results import Density as Density
+from .densities.results import JointDensity as JointDensity
+from .segmentation.segment import segment as segment
+from .segmentation.segment import segment_tree as segment_tree
+from .segmentation.tree import Regions as Regions
+from .segmentation.tree import SegmentTree as SegmentTree

@@ -15,8 +15,6 @@ _WORK = 2e8
 _FEWEST_PIXELS = 2**9
 _MOST_PIXELS = 2**17
 _SHARES = 8
-# Rows are what vectors run along, so they are cut last.
-_ROW_BIAS = 32
 
 
 @dataclass(frozen=True)
@@ -51,11 +49,12 @@ def block_pixels(cost: float) -> int:
     return int(min(max(_WORK / cost, _FEWEST_PIXELS), _MOST_PIXELS))
 
 
-def cut(image: Image, halo: Triple, pixels: int) -> list[Block]:
-    """Blocks of at most `pixels`, shaped to keep the halos small. Threads have no say in them."""
-    sides = list(image.shape)
+def cut(image: Image, stencil: "Stencil") -> list[Block]:
+    """The stencil's blocks, shaped to keep the halos small. Threads have no say in them."""
+    # Even a small image is worth sharing between threads.
+    pixels, halo = min(stencil.pixels, max(image.size, stencil.pixels) // _SHARES), stencil.halo
+    sides, reach = list(image.shape), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
     while math.prod(sides) > pixels:
-        reach = (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * _ROW_BIAS)
         axis = max(range(3), key=lambda k: (sides[k] > 1) * sides[k] / reach[k])
         sides[axis] = -(-sides[axis] // 2)
     spans = [
@@ -77,12 +76,13 @@ class Stencil:
     """An operation in which each result depends on the pixels within `halo` of it.
 
     `work(block, out, *values)` fills `out`, the block's core, from each image's outer region. All
-    are contiguous (channel, z, y, x). It must be picklable, for dask's workers.
+    are contiguous (channel, z, y, x). For a survey there is no `out`, and it returns its part.
     """
 
     work: Callable[..., None]
     halo: Triple
     pixels: int
+    row_bias: int = 32  # rows are what vectors and memory run along, so they are cut last
 
 
 def apply(
@@ -107,8 +107,6 @@ def _apply_once(stencil: Stencil, images: Sequence[Image], progress: Progress) -
 
     first = images[0]
     result = np.empty(first.data.shape, first.dtype)
-    # Even a small image is worth sharing between threads.
-    pixels = min(stencil.pixels, max(first.size // _SHARES, stencil.pixels // _SHARES))
 
     def work(block: Block) -> None:
         out = first.view(result, block.plane, block.core)
@@ -122,5 +120,5 @@ def _apply_once(stencil: Stencil, images: Sequence[Image], progress: Progress) -
             )
             np.copyto(out, given, where=~counts)
 
-    run(work, cut(first, stencil.halo, pixels), progress)
+    run(work, cut(first, stencil), progress)
     return result

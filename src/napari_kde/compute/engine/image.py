@@ -133,6 +133,10 @@ class Image:
         return z, y, x
 
     @property
+    def whole(self) -> Region:
+        return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])
+
+    @property
     def stack_shape(self) -> tuple[int, ...]:
         return tuple(self.data.shape[axis] for axis in self.stack_axes)
 
@@ -167,6 +171,11 @@ class Image:
     def view(self, array: Array, plane: tuple[int, ...], region: Region) -> Array:
         """Part of one plane of such an array, as (channel, z, y, x)."""
         return self.arranged(array)[(*plane, slice(None), *region)]
+
+    def part(self, plane: tuple[int, ...], region: Region) -> "Image":
+        """That part as an image of its own."""
+        mask = None if self.mask is None else self.view(self.mask, plane, region)
+        return Image(self.view(self.data, plane, region), 0, (), self.spacing, mask)
 
     def read(self, plane: tuple[int, ...], region: Region) -> np.ndarray:
         """Contiguous floats, (channel, z, y, x), with NaN where masked. Not to be written to."""

@@ -237,6 +237,16 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return _widest(a, b)(mask, a, b), _by_channel(ir.IRBuilder.select)
 
 
+@intrinsic
+def sqrt(typing: Any, value: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
+        return builder.call(root, [vector])
+
+    return value(value), _by_channel(emit)
+
+
 def _pick(sign: str) -> Callable[..., Any]:
     return _by_channel(lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b))
 

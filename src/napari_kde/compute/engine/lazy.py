@@ -1,15 +1,27 @@
 """Running eager operations chunk by chunk, on dask's schedulers."""
 
-from collections.abc import Callable, Sequence
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal, trim_internal
+from dask.base import get_scheduler
+from dask.system import CPU_COUNT
 
-from .image import Array, Image, Triple
-from .threads import serially
+from .blocks import Block
+from .image import Array, Image, Progress, Triple
+from .threads import batches, serially
+
+R = TypeVar("R")
+
+_TILE_PIXELS = 2**22
+_TILES_EACH = 2
 
 
 def map_chunks(function: Callable[..., np.ndarray], images: Sequence[Image], halo: Triple) -> Array:
@@ -37,14 +49,8 @@ def map_chunks(function: Callable[..., np.ndarray], images: Sequence[Image], hal
                 arguments += [overlap_internal(cut, depth), axes]
 
     layouts = [replace(image, data=None, mask=None) for image in images]
-
-    def on_chunk(*arrays: np.ndarray) -> np.ndarray:
-        pairs = zip(layouts, arrays[::2], arrays[1::2], strict=True)
-        with serially():
-            return function(*(replace(x, data=data, mask=mask) for x, data, mask in pairs))
-
     mapped = da.blockwise(
-        on_chunk,
+        _eager(function, layouts),
         _axis_names(first),
         *arguments,
         concatenate=True,
@@ -53,6 +59,65 @@ def map_chunks(function: Callable[..., np.ndarray], images: Sequence[Image], hal
         meta=np.empty((0,) * first.data.ndim, first.dtype),
     )
     return trim_internal(mapped, depths, boundary="none")
+
+
+def over_tiles(
+    work: Callable[..., R], blocks: Sequence[Block], images: Sequence[Image], progress: Progress
+) -> Iterator[R]:
+    """`work(blocks, box, *parts)` for the blocks of each tile, with the images' parts in their box.
+
+    Tiles go to the scheduler a few at a time, which bounds memory and lets `progress` cancel.
+    """
+    sides = _tile_sides(next(image for image in images if image.lazy))
+    tiles = defaultdict(list)
+    for block in blocks:
+        tiles[block.plane, *(k.start // n for k, n in zip(block.core, sides, strict=True))].append(
+            block
+        )
+
+    def task(own: Sequence[Block]) -> Any:
+        z, y, x = (slice(a.start, b.stop) for a, b in zip(own[0].outer, own[-1].outer, strict=True))
+        parts = [image.part(own[0].plane, (z, y, x)) for image in images]
+        layouts = [replace(part, data=None, mask=None) for part in parts]
+        call = _eager(functools.partial(work, own, (z, y, x)), layouts)
+        return dask.delayed(call, pure=False)(
+            *(a for part in parts for a in (part.data, part.mask))
+        )
+
+    for batch, report in batches(list(tiles.values()), _TILES_EACH * _workers(), progress):
+        if report:
+            report(0.0)
+        yield from dask.compute(*map(task, batch))
+    if progress:
+        progress(1.0)
+
+
+def _tile_sides(image: Image) -> list[int]:
+    """Sides that follow the chunks: small ones are joined, and huge ones cut."""
+    sides = [max(each) for each in image.arranged(image.data).chunks[-3:]]
+    while math.prod(sides) > _TILE_PIXELS:
+        longest = int(np.argmax(sides))
+        sides[longest] = -(-sides[longest] // 2)
+    while 2 * math.prod(sides) <= _TILE_PIXELS and np.less(sides, image.shape).any():
+        sides[int(np.argmin(np.where(np.less(sides, image.shape), sides, np.inf)))] *= 2
+    return sides
+
+
+def _workers() -> int:
+    """The threads of the active `dask.distributed` client, or else of this machine."""
+    client = getattr(get_scheduler(), "__self__", None)
+    return max(sum(client.nthreads().values()), 1) if hasattr(client, "nthreads") else CPU_COUNT
+
+
+def _eager(function: Callable[..., R], layouts: Sequence[Image]) -> Callable[..., R]:
+    """A task that takes each image as its data and its mask, and starts no threads of its own."""
+
+    def task(*arrays: np.ndarray) -> R:
+        pairs = zip(layouts, arrays[::2], arrays[1::2], strict=True)
+        with serially():
+            return function(*(replace(x, data=data, mask=mask) for x, data, mask in pairs))
+
+    return task
 
 
 def _axis_names(image: Image) -> tuple[str, ...]:

@@ -58,7 +58,7 @@ class Declared:
 
     @functools.cached_property
     def per_channel(self) -> bool:
-        return Sequence[float] in self.kinds
+        return Sequence[float] in self.kinds or Sequence[int] in self.kinds
 
     def check(self, value: Any) -> None:
         """Raise unless the value is of this option's type and within its bounds."""
@@ -119,28 +119,32 @@ def bind(function: Callable[..., Any], *data: Any, **options: Any) -> dict[str, 
 def _check(function: Callable[..., Any], options: Mapping[str, Any]) -> None:
     known = vars(function)["declared"]
     for name, value in options.items():
-        if name not in known:
+        if name not in known and name != "self":
             listed = ", ".join(known)
             raise TypeError(f"{function.__name__} has no option {name!r}. It takes {listed}.")
-        known[name].check(value)
+        if name in known:
+            known[name].check(value)
 
 
 def operation(
-    settle: Callable[..., Settings] | None = None,
+    settle: Callable[..., Settings] | None = None, like: Callable[..., Any] | None = None
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Make a public function: its options are checked on each call and listed in its docstring.
 
     `settle` works out the automatic options; see `napari_kde.compute.settings`. A final
-    `**layout: Unpack[SomeTypedDict]` is spelled out in the signature that users see.
+    `**layout: Unpack[SomeTypedDict]` is spelled out in the signature that users see. A function
+    that passes on `**options` takes them from the one it is `like`.
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        names = list(inspect.signature(function).parameters)
+
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            _check(checked, kwargs)
+            _check(checked, dict(zip(names, args, strict=False)) | kwargs)
             return function(*args, **kwargs)
 
-        vars(checked).update(__signature__=_spelled_out(function), settle=settle)
+        vars(checked).update(__signature__=_spelled_out(function, like), settle=settle)
         vars(checked).update(declared=declared(checked))
         checked.__doc__ = documented(function.__doc__, declared(checked))
         return checked
@@ -148,11 +152,17 @@ def operation(
     return decorate
 
 
-def _spelled_out(function: Callable[..., Any]) -> inspect.Signature:
+def _spelled_out(
+    function: Callable[..., Any], like: Callable[..., Any] | None
+) -> inspect.Signature:
     signature = inspect.signature(function)
     *parameters, last = signature.parameters.values()
     if last.kind is not last.VAR_KEYWORD:
         return signature
+    if like is not None:
+        others = inspect.signature(like).parameters.values()
+        parameters += [each for each in others if each.kind is each.KEYWORD_ONLY]
+        return signature.replace(parameters=parameters)
     (keys,) = arguments_of(last.annotation)
     parameters += [
         inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -71,6 +71,15 @@ def run(work: Callable[[T], R], items: Sequence[T], progress: Progress = None) -
     return [results[index] for index in range(len(items))]
 
 
+def batches(
+    items: Sequence[T], size: int, progress: Progress
+) -> Iterator[tuple[Sequence[T], Progress]]:
+    """The items a few at a time, each lot with the callback for its part of the job."""
+    for start in range(0, len(items), size):
+        end = min(start + size, len(items))
+        yield items[start:end], stage(progress, start / len(items), end / len(items))
+
+
 def stage(progress: Progress, start: float, end: float) -> Progress:
     """The callback for one part of a job, which spans `start` to `end` of the whole."""
     return None if progress is None else lambda share: progress(start + share * (end - start))

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from numpy import float32
 
+from ..engine import lanes
 from ..engine.blocks import Block, Stencil, block_pixels
 from ..engine.image import Image, Triple
 from ..engine.options import Option
@@ -62,6 +63,13 @@ class Climb:
             if not going:
                 break
 
+    def modes(self, block: Block, values: np.ndarray) -> np.ndarray:
+        """The values at which the block's points stop, in `units`, with NaN where missing."""
+        *_, swarm = self.swarms(pad(values, block, self.units))
+        return np.where(swarm.values < lanes.FAR / 2, swarm.values, np.nan).reshape(
+            -1, *block.shape
+        )
+
     def work(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
         """Give each pixel the value at which its point stops."""
         swarms = self.swarms(pad(values, block, self.units))
@@ -94,11 +102,11 @@ def climb(
     extent = np.minimum(radius * window.RIM / spacing, lengths)
     span = (2 * extent).astype(int) + 1
     # On a mesh, one step can be a pixel longer than the radius.
-    travel = np.minimum(_LEASH * spatial_bandwidth / spacing, (iterations - 1) * (extent + 1))
+    travel = np.minimum(_LEASH * spatial_bandwidth / spacing, max(iterations - 1, 0) * (extent + 1))
     tonal = units.bandwidth**2
 
     cells, exact = None, False
-    cost = span[0] * span[1] * whole_vectors(span[2]) * image.channels * min(iterations, 5)
+    cost = span[0] * span[1] * whole_vectors(span[2]) * image.channels * min(iterations + 1, 5)
     if estimator == "isocontour" and extended.any():
         cells = mesh(tuple(extended.tolist()))
         exact = image.channels == 1 and kernel == "flat" and extended.tolist() == [0, 1, 1]

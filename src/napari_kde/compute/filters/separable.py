@@ -24,7 +24,7 @@ def separable(taps: Sequence[np.ndarray]) -> Stencil:
     z, y, x = (len(row) // 2 for row in taps)
     cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
     # A block several halos wide keeps the halo's share of the work from growing with the size.
-    pixels = max(block_pixels(cost), math.prod(4 * reach + 1 for reach in (z, y, x)))
+    pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * reach + 1 for reach in (z, y, x)))
     return Stencil(work, (z, y, x), pixels)
 
 

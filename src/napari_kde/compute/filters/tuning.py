@@ -25,6 +25,8 @@ _MOST_PROBES = 4
 _RIM = 3
 # A wider window or bandwidth must lower the error by this share to be worth its time and its blur.
 _WORTHWHILE = 0.004
+# Steps of (size, factor). The long ones pass over the ripples that a hard threshold leaves.
+_MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0, -1))
 
 
 @dataclass(frozen=True)
@@ -128,9 +130,9 @@ def _descend(
     here, arrived = start, False
     while not arrived:
         arrived = True
-        for di, dj in ((0, 1), (0, -1), (-1, 0), (1, 0), (-1, 1), (1, -1)):
+        for di, dj in _MOVES:
             while 0 <= here[0] + di < shape[0] and 0 <= here[1] + dj < shape[1]:
-                toll = _WORTHWHILE * max(known(*here), 0.05) if di > 0 or (di, dj) == (0, 1) else 0
+                toll = _WORTHWHILE * max(known(*here), 0.05) if (di, dj) > (0, 0) else 0
                 if not known(here[0] + di, here[1] + dj) < known(*here) - toll:
                     break
                 here, arrived = (here[0] + di, here[1] + dj), False

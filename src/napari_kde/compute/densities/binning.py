@@ -1,0 +1,155 @@
+"""Bins: their automatic number and range, and the map from values to them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine import sample
+from ..engine.blocks import Block, Stencil, block_pixels
+from ..engine.image import Image, Progress
+from ..engine.survey import total
+
+MOST_BINS = 1024
+# An image up to this size is searched whole for its extremes. A larger one is sampled.
+_SEARCHED = 2**24
+# Room beyond a sample's extremes for what it missed, as a share of their distance.
+_ALLOWANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Equal bins. As in NumPy, each holds its lower edge, and the last its upper edge too."""
+
+    count: int
+    low: float
+    high: float
+
+    @property
+    def edges(self) -> np.ndarray:
+        return np.linspace(self.low, self.high, self.count + 1)
+
+    @property
+    def width(self) -> float:
+        return (self.high - self.low) / self.count
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        """The brightness of (channel, z, y, x) values, in bins. NaN where it is missing."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            placed = np.subtract(brightness(values), self.low, dtype=float)
+            placed *= self.count
+            placed /= self.high - self.low
+        if not 0 <= placed.min() <= placed.max() < self.count:
+            placed[np.isinf(placed)] = np.nan
+            placed[np.abs(placed - self.count) < 1e-11] = self.count - 1e-11
+            np.clip(placed, -1e50, 1e50, out=placed)
+        return placed
+
+
+def brightness(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The mean over channels."""
+    return values.squeeze(axis) if values.shape[axis] == 1 else values.mean(axis, dtype=float)
+
+
+@dataclass(frozen=True)
+class Values:
+    """What a sample says of an image's values."""
+
+    sorted: np.ndarray
+    step: float  # between the values that can occur, as for integers; 0 if any can
+
+    @classmethod
+    def of(cls, image: Image) -> "Values":
+        values = brightness(*sample.tiles([image]), axis=1)
+        values = np.sort(values[~np.isnan(values)])
+        if not values.size:
+            values = np.zeros(1)
+        return cls(values, _step(values))
+
+    def quantiles(self, *shares: float) -> list[float]:
+        return self.sorted[np.round(np.multiply(shares, len(self.sorted) - 1)).astype(int)].tolist()
+
+
+def _step(values: np.ndarray) -> float:
+    middle = values[len(values) // 200 : len(values) - len(values) // 200]  # without hot pixels
+    gaps = np.diff(middle)
+    gaps = gaps[gaps > 0]
+    if not gaps.size:
+        return 0.0
+    if np.all(gaps == np.round(gaps)) and gaps.max() < 2**53:
+        return float(np.gcd.reduce(gaps.astype(np.int64)))
+    steps = np.round(gaps / gaps.min())
+    step = gaps.sum() / steps.sum()
+    return float(step) if steps.sum() < 2**16 and np.abs(gaps / step - steps).max() < 0.05 else 0.0
+
+
+def settle_bins(
+    image: Image, count: int | None, span: tuple[float, float] | None, most: int, progress: Progress
+) -> Bins:
+    """Fill in the number of bins, aiming at `most`, or their range.
+
+    Where values are a whole number of steps apart, so are the edges, which never fall on a value.
+    Otherwise some bins would hold one more possible value than others, and stand out like a comb.
+    """
+    if count and span:
+        return Bins(count, *span)
+    values = Values.of(image)
+    step = values.step
+    if span:
+        levels = round((span[1] - span[0]) / step) if step else most
+        divisors = [k for k in range(min(levels, most) // 4 + 1, most + 1) if levels % k == 0]
+        return Bins(max(divisors, default=most), *span)
+    low, high = _extremes(image, values, progress)
+    if low == high:
+        half = max(0.5, abs(low) * 1e-6)
+        return Bins(count or 1, low - half, low + half)
+    if not step:
+        return Bins(count or most, low, high)
+    levels = math.ceil((high - low) / step - 0.01) + 1
+    count = count or math.ceil(levels / math.ceil(levels / most))
+    width = step * math.ceil(levels / count) if count <= levels else step / (count // levels)
+    low -= min(step, width) / 2
+    return Bins(count, low, low + count * width)
+
+
+def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, float]:
+    """The least and greatest values, but for those far beyond nearly all others."""
+    low, high = values.quantiles(0.001, 0.999)
+    if 20 < len(values.sorted) < 1000:
+        low, high = values.sorted[1], values.sorted[-2]
+    fence = (low - (high - low), high + (high - low)) if high > low else (-np.inf, np.inf)
+
+    def within(found: np.ndarray) -> tuple[float, float]:
+        if fence[0] < found.min() and found.max() < fence[1]:
+            return float(found.min()), float(found.max())
+        found = found[(fence[0] < found) & (found < fence[1])]
+        return (float(found.min()), float(found.max())) if found.size else (np.inf, -np.inf)
+
+    if image.size > _SEARCHED:
+        least, most = within(values.sorted)
+        room = _ALLOWANCE * (most - least)
+        room = values.step * round(room / values.step) if values.step else room
+        # A sample that often meets its extreme has met the floor or the ceiling of the data.
+        return least - room * (least < low), most + room * (most > high)
+
+    def work(block: Block, found: np.ndarray) -> tuple[float, float]:
+        with np.errstate(invalid="ignore"):
+            return within(brightness(found))
+
+    least, most = total(
+        Stencil(work, (0, 0, 0), 8 * block_pixels(1)),
+        [image],
+        progress,
+        lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
+    )
+    return (least, most) if least <= most else (0.0, 0.0)
+
+
+def checked_range(span: object) -> tuple[float, float] | None:
+    """A (low, high) pair as floats."""
+    if span is None:
+        return None
+    pair = np.asarray(span, float)
+    if pair.shape != (2,) or not np.isfinite(pair).all() or pair[0] >= pair[1]:
+        raise ValueError(f"range must be two finite numbers, the lower first, not {span!r}.")
+    return float(pair[0]), float(pair[1])

@@ -1,0 +1,226 @@
+"""The density of one image's values, and of two images' pairs of values."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeAlias, Unpack
+
+import numpy as np
+
+from ..engine.image import Image, Layout, Pixels, Progress
+from ..engine.options import Option, PerChannel, Settings, operation
+from ..engine.threads import stage
+from . import counting
+from .binning import MOST_BINS, Bins, checked_range, settle_bins
+from .interpolants import Interpolant
+from .results import Density, JointDensity
+from .smoothing import Kernel, automatic_bandwidth, kernel_masses, neighbour_masses
+
+Range: TypeAlias = tuple[float, float]
+
+_Bins: TypeAlias = Annotated[
+    int | None, Option("The number of bins.", at_least=1, at_most=MOST_BINS)
+]
+_JointBins: TypeAlias = Annotated[
+    int | Sequence[int] | None,
+    Option("The number of bins, or one number for each image.", at_least=1, at_most=MOST_BINS),
+]
+_RANGE_HELP = "Values outside are left out. Automatically all but far outliers such as hot pixels."
+_JointRange: TypeAlias = Annotated[
+    tuple[Range | None, Range | None] | None,
+    Option(f"A (low, high) pair for each image. {_RANGE_HELP}", unit="intensity", advanced=True),
+]
+_Estimator: TypeAlias = Annotated[
+    Literal["isocontour", "histogram", "kernel", "knn"],
+    Option(
+        "Areas between isocontours of the interpolated image, counts of pixels, a kernel on each "
+        "pixel, or the distance to the k nearest."
+    ),
+]
+_Interpolant: TypeAlias = Annotated[
+    Interpolant, Option("For isocontours: the image between its pixels.", advanced=True)
+]
+_Kernel: TypeAlias = Annotated[
+    Kernel, Option("For the kernel estimator: its shape.", advanced=True)
+]
+_Bandwidth: TypeAlias = Annotated[
+    PerChannel | None,
+    Option(
+        "For the kernel estimator: the Gaussian's width or the others' half-width, for each image.",
+        above=0,
+        unit="intensity",
+        advanced=True,
+    ),
+]
+_Neighbors: TypeAlias = Annotated[
+    int | None,
+    Option(
+        "For knn: k. Automatically the root of the number of pixels.", at_least=1, advanced=True
+    ),
+]
+
+# The automatic number of bins, for one image and for two.
+_AIMED_AT = {1: 256, 2: 128}
+
+
+def _each(value: Any, count: int, name: str) -> list[Any]:
+    """An option's value for each image."""
+    values = [value] if np.ndim(value) == 0 else list(value)
+    if len(values) not in (1, count):
+        raise ValueError(f"{name} has {len(values)} values. Give one, or one for each image.")
+    return values * (count // len(values))
+
+
+def _settle_all(
+    images: Sequence[Image], ranges: Sequence[Any], options: Settings, progress: Progress
+) -> tuple[list[Bins], list[Any], int | None]:
+    """Each image's bins and bandwidth, and the number of neighbours."""
+    count, estimator = len(images), options["estimator"]
+    bins = [
+        settle_bins(image, number, checked_range(span), _AIMED_AT[count], stage(progress, 0, 0))
+        for image, number, span in zip(
+            images, _each(options["bins"], count, "bins"), ranges, strict=True
+        )
+    ]
+    widths = _each(options["bandwidth"], count, "bandwidth")
+    if estimator == "kernel" and options["bandwidth"] is None:
+        widths = [
+            automatic_bandwidth(image, each, options["kernel"], count)
+            for image, each in zip(images, bins, strict=True)
+        ]
+    automatic = math.isqrt(images[0].size) if estimator == "knn" else None
+    return bins, widths, options["neighbors"] or automatic
+
+
+def _probability(
+    images: Sequence[Image], ranges: Sequence[Any], options: Settings, progress: Progress
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    bins, widths, neighbors = _settle_all(images, ranges, options, progress)
+    if options["estimator"] == "isocontour":
+        masses = counting.areas(images, bins, options["interpolant"], progress)
+    elif options["estimator"] == "kernel":
+        masses = kernel_masses(images, bins, options["kernel"], widths, progress)
+    elif options["estimator"] == "knn" and neighbors:
+        masses = neighbour_masses(images, bins, neighbors, progress)
+    else:
+        masses = counting.counts(images, bins, progress)
+    if not masses.sum() > 0:
+        spans = " and ".join(f"({each.low:g}, {each.high:g})" for each in bins)
+        hint = (
+            " Isocontours need pixels that touch." if options["estimator"] == "isocontour" else ""
+        )
+        raise ValueError(
+            f"Nothing lies in the range {spans}: the pixels are missing, masked or outside it.{hint}"
+        )
+    return masses / masses.sum(), [each.edges for each in bins]
+
+
+def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
+    (bins,), (width,), k = _settle_all([image], [options["range"]], options, progress)
+    return {"bins": bins.count, "range": (bins.low, bins.high), "bandwidth": width, "neighbors": k}
+
+
+@operation(_settle)
+def density(
+    image: Pixels,
+    *,
+    bins: _Bins = None,
+    range: Annotated[
+        Range | None, Option(f"(low, high). {_RANGE_HELP}", unit="intensity", advanced=True)
+    ] = None,
+    estimator: _Estimator = "isocontour",
+    interpolant: _Interpolant = "linear",
+    kernel: _Kernel = "gaussian",
+    bandwidth: _Bandwidth = None,
+    neighbors: _Neighbors = None,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Density:
+    """How probable each value is. With channels, the value is their mean.
+
+    By isocontours, a bin's probability is the share of the interpolated image whose value lies in
+    it. That is exact, and smooth even with more bins than pixels. Interpolation narrows noise, so
+    it is not the share of the pixels in the bin. After Rajwade, Banerjee and Rangarajan (2009).
+
+    Returns
+    -------
+    Density
+        With `probability`, `edges` and `entropy`.
+
+    Examples
+    --------
+    >>> density(np.array([[0, 1], [0, 1]]), bins=4, range=(0, 1)).probability
+    array([0.25, 0.25, 0.25, 0.25])
+    """
+    options = locals()
+    probability, (edges,) = _probability([Image.of(image, **layout)], [range], options, progress)
+    return Density(probability, edges)
+
+
+def _ranges(a: Image, b: Image, ranges: Any) -> Sequence[Any]:
+    if a.data.shape != b.data.shape:
+        raise ValueError(
+            f"The images have shapes {a.data.shape} and {b.data.shape}, and must be on one grid. "
+            "Resample one onto the other."
+        )
+    if ranges is not None and (np.isscalar(ranges) or len(ranges) != 2 or np.isscalar(ranges[0])):
+        raise ValueError(f"range must hold a (low, high) pair for each image, not {ranges!r}.")
+    return (None, None) if ranges is None else ranges
+
+
+def _settle_joint(a: Image, b: Image, options: Settings, progress: Progress) -> Settings:
+    bins, widths, k = _settle_all([a, b], _ranges(a, b, options["range"]), options, progress)
+    return {
+        "bins": tuple(each.count for each in bins),
+        "range": tuple((each.low, each.high) for each in bins),
+        "bandwidth": None if widths[0] is None else tuple(widths),
+        "neighbors": k,
+    }
+
+
+@operation(_settle_joint)
+def joint_density(
+    a: Pixels,
+    b: Pixels,
+    *,
+    bins: _JointBins = None,
+    range: _JointRange = None,
+    estimator: _Estimator = "isocontour",
+    interpolant: _Interpolant = "linear",
+    kernel: _Kernel = "gaussian",
+    bandwidth: _Bandwidth = None,
+    neighbors: _Neighbors = None,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> JointDensity:
+    """How probable each pair of values is, at the same place in two images on one grid.
+
+    Returns
+    -------
+    JointDensity
+        With `probability[bin of a, bin of b]`, `edges`, the entropies and `mutual_information`.
+
+    Examples
+    --------
+    >>> ramp = np.array([[0, 1], [0, 1]])
+    >>> joint_density(ramp, 1 - ramp, bins=2).probability
+    array([[0. , 0.5],
+           [0.5, 0. ]])
+    """
+    options = locals()
+    first, second = Image.of(a, **layout), Image.of(b, **layout)
+    ranges = _ranges(first, second, range)
+    probability, edges = _probability([first, second], ranges, options, progress)
+    return JointDensity(probability, (edges[0], edges[1]))
+
+
+@operation(_settle_joint, like=joint_density)
+def mutual_information(a: Pixels, b: Pixels, **options: Any) -> float:
+    """How much one image's value tells of the other's at the same place, in nats.
+
+    Examples
+    --------
+    >>> ramp = np.array([[0, 1], [0, 1]])
+    >>> round(mutual_information(ramp, 1 - ramp, bins=2), 3)
+    0.693
+    """
+    return joint_density(a, b, **options).mutual_information

@@ -1,0 +1,65 @@
+"""What the density functions return."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def entropy(probability: np.ndarray) -> float:
+    """Shannon's entropy of probabilities that sum to 1, in nats."""
+    positive = probability[probability > 0]
+    return float(-np.sum(positive * np.log(positive))) + 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The `probability` of each bin, which sums to 1, and the `edges` of the bins."""
+
+    probability: np.ndarray
+    edges: np.ndarray
+
+    @property
+    def centres(self) -> np.ndarray:
+        """The middle of each bin."""
+        return (self.edges[:-1] + self.edges[1:]) / 2
+
+    @property
+    def entropy(self) -> float:
+        """The entropy of the bins, in nats."""
+        return entropy(self.probability)
+
+
+@dataclass(frozen=True, eq=False)
+class JointDensity:
+    """The `probability` at `[bin of a, bin of b]`, which sums to 1, and the `edges` for each."""
+
+    probability: np.ndarray
+    edges: tuple[np.ndarray, np.ndarray]
+
+    @property
+    def marginals(self) -> tuple[Density, Density]:
+        """The densities of a and of b, where both are within their range."""
+        of_a, of_b = self.probability.sum(axis=1), self.probability.sum(axis=0)
+        return Density(of_a, self.edges[0]), Density(of_b, self.edges[1])
+
+    @property
+    def entropy(self) -> float:
+        """H(a, b), in nats."""
+        return entropy(self.probability)
+
+    @property
+    def marginal_entropies(self) -> tuple[float, float]:
+        """H(a) and H(b), in nats."""
+        a, b = self.marginals
+        return a.entropy, b.entropy
+
+    @property
+    def conditional_entropies(self) -> tuple[float, float]:
+        """H(a | b) and H(b | a), in nats."""
+        a, b = self.marginal_entropies
+        return max(self.entropy - b, 0.0), max(self.entropy - a, 0.0)
+
+    @property
+    def mutual_information(self) -> float:
+        """H(a) + H(b) − H(a, b), in nats."""
+        return max(sum(self.marginal_entropies) - self.entropy, 0.0)
