@@ -15,3 +15,9 @@ from .segmentation.segment import segment as segment
 from .segmentation.segment import segment_tree as segment_tree
 from .segmentation.tree import Regions as Regions
 from .segmentation.tree import SegmentTree as SegmentTree
+from .registration.landscape import Landscape as Landscape
+from .registration.landscape import landscape as landscape
+from .registration.register import register as register
+from .registration.resample import resample as resample
+from .registration.result import Registration as Registration
+from .registration.series import register_series as register_series

@@ -168,6 +168,15 @@ class Image:
             keep * len(self.stack_axes) + (keep if channel else add) + add * (3 - self.ndim)
         ]
 
+    def restored(self, arranged: Array) -> Array:
+        """The inverse of `arranged`."""
+        channel = () if self.channel_axis is None else (self.channel_axis,)
+        keep = (slice(None),)
+        view = arranged[
+            keep * len(self.stack_axes) + (keep if channel else (0,)) + (0,) * (3 - self.ndim)
+        ]
+        return view.transpose(np.argsort(self.stack_axes + channel + self.spatial_axes).tolist())
+
     def view(self, array: Array, plane: tuple[int, ...], region: Region) -> Array:
         """Part of one plane of such an array, as (channel, z, y, x)."""
         return self.arranged(array)[(*plane, slice(None), *region)]
@@ -176,6 +185,14 @@ class Image:
         """That part as an image of its own."""
         mask = None if self.mask is None else self.view(self.mask, plane, region)
         return Image(self.view(self.data, plane, region), 0, (), self.spacing, mask)
+
+    def without_channels(self) -> "Image":
+        """The first channel, on the remaining axes. It has the layout of labels for this image."""
+        axis = self.channel_axis
+        if axis is None:
+            return self
+        stack = tuple(k - (k > axis) for k in self.stack_axes)
+        return Image(self.data[(slice(None),) * axis + (0,)], None, stack, self.spacing)
 
     def read(self, plane: tuple[int, ...], region: Region) -> np.ndarray:
         """Contiguous floats, (channel, z, y, x), with NaN where masked. Not to be written to."""

@@ -1,14 +1,14 @@
 """The merge tree of an image's regions, which can be cut at any level without filtering again."""
 
-import uuid
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from ..engine.image import Array, Image
 from ..engine.options import Option, operation
-from ..engine.threads import run
+from ..engine.pieces import Piece, assemble
 from .classes import classes_of
 from .fragments import Linker, Patch
 from .graph import add_up, connect, contract
@@ -98,42 +98,16 @@ class SegmentTree:
 
     def _paint(self, table: np.ndarray, missing: float) -> Array:
         """An image of each leaf's row of the table. A second axis of the table is channels."""
-        image, last = self._image, np.full((1, *table.shape[1:]), missing, table.dtype)
-        tasks = [(patch, np.concatenate([table[own], last])) for patch, own in self._joined.patches]
-        if image.lazy:
-            painted = _lazily(tasks, len(image.stack_axes))
-        else:
-            painted = np.empty(image.stack_shape + image.shape + table.shape[1:], table.dtype)
-
-            def work(task: tuple[Patch, np.ndarray]) -> None:
-                painted[*task[0].block.plane, *task[0].block.core] = _look_up(*task)
-
-            run(work, tasks)
-        painted = painted[(slice(None),) * len(image.stack_axes) + (0,) * (3 - image.ndim)]
-        axes = image.stack_axes + image.spatial_axes
-        if table.ndim == 2 and image.channel_axis is not None:
-            axes += (image.channel_axis,)
-        elif table.ndim == 2:
-            painted = painted[..., 0]
-        return painted.transpose(np.argsort(axes).tolist())
+        like = self._image if table.ndim == 2 else self._image.without_channels()
+        table = table.reshape(len(table), like.channels)
+        last = np.full((1, like.channels), missing, table.dtype)
+        pieces = [
+            Piece(patch.block, functools.partial(_look_up, patch, np.vstack([table[own], last]).T))
+            for patch, own in self._joined.patches
+        ]
+        target = replace(like, data=np.broadcast_to(last[0, 0], like.data.shape), mask=None)
+        return assemble(target, pieces, lazy=self._image.lazy)
 
 
-def _look_up(patch: Patch, table: np.ndarray, stack_ndim: int = 0) -> np.ndarray:
-    return table.take(patch.regions(), axis=0)[(None,) * stack_ndim]
-
-
-def _lazily(tasks: list[tuple[Patch, np.ndarray]], stack_ndim: int) -> Array:
-    """A dask array with one chunk for each patch. They come in the order of the chunks."""
-    import dask.array as da
-
-    blocks, table = [patch.block for patch, _ in tasks], tasks[0][1]
-    chunks = [(1,) * (last + 1) for last in blocks[-1].plane]
-    for axis in range(3):
-        chunks.append(tuple(dict((b.core[axis].start, b.shape[axis]) for b in blocks).values()))
-    chunks += [(n,) for n in table.shape[1:]]
-    name = f"segments-{uuid.uuid4().hex}"
-    places = np.ndindex(*map(len, chunks))
-    graph = {
-        (name, *at): (_look_up, *task, stack_ndim) for at, task in zip(places, tasks, strict=True)
-    }
-    return da.Array(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), table.dtype))
+def _look_up(patch: Patch, table: np.ndarray) -> np.ndarray:
+    return table.take(patch.regions(), axis=1)

@@ -1,0 +1,45 @@
+"""Building an image from blocks that need not lie where their input does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .blocks import Block
+from .image import Array, Image, Progress, Region
+from .threads import run
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`make` returns the block's core as (channel, z, y, x).
+
+    With a `box`, it is given the source's values there, in their own dtype, and its mask or None.
+    """
+
+    block: Block
+    make: Callable[..., np.ndarray]
+    box: Region | None = None
+
+
+def assemble(
+    target: Image,
+    pieces: Sequence[Piece],
+    source: Image | None = None,
+    progress: Progress = None,
+    lazy: bool = False,
+) -> Array:
+    """An array like the target's from pieces that tile it. Lazy if asked, or if the source is."""
+    if lazy or (source and source.lazy):
+        from .lazy import from_pieces
+
+        return from_pieces(target, pieces, source)
+    result = np.empty(target.data.shape, target.data.dtype)
+
+    def work(piece: Piece) -> None:
+        part = source and piece.box and source.part(piece.block.plane, piece.box)
+        given = (part.data, None if part.mask is None else np.asarray(part.mask)) if part else ()
+        target.view(result, piece.block.plane, piece.block.core)[...] = piece.make(*given)
+
+    run(work, pieces, progress)
+    return result

@@ -1,0 +1,97 @@
+"""Registering one image onto another."""
+
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from ..engine.image import Array, ChannelAxis, Mask, Progress
+from ..engine.options import Option, operation
+from ..engine.threads import stage
+from . import estimators, motions
+from .estimators import Estimator
+from .motions import Model
+from .result import Registration
+from .solving import solve
+from .source import WORKING_PIXELS, Source, levels_of
+
+Picture: TypeAlias = Annotated[
+    Array, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
+]
+ModelOption: TypeAlias = Annotated[
+    Model, Option("What may change: shift; and turn (rigid); and scale (similarity); and shear.")
+]
+EstimatorOption: TypeAlias = Annotated[
+    Estimator, Option("The estimate of the joint density that decides the answer.", advanced=True)
+]
+Placement: TypeAlias = Annotated[
+    Any, Option("The homogeneous matrix from the image's indices to the world. Default: identity.")
+]
+
+
+class Pair(TypedDict, total=False):
+    """How two arrays are to be read."""
+
+    fixed_to_world: Placement
+    moving_to_world: Placement
+    fixed_mask: Mask
+    moving_mask: Mask
+    fixed_channel_axis: ChannelAxis
+    moving_channel_axis: ChannelAxis
+
+
+def sources(
+    fixed: Array, moving: Array, pair: Pair, progress: Progress, pixels: int = WORKING_PIXELS
+) -> tuple[Source, Source]:
+    """Both images checked, then read."""
+    a = levels_of(fixed, pair.get("fixed_channel_axis"), pair.get("fixed_mask"), "fixed image")
+    b = levels_of(moving, pair.get("moving_channel_axis"), pair.get("moving_mask"), "moving image")
+    ndim = a[0].ndim
+    if ndim != b[0].ndim:
+        raise ValueError(
+            f"The fixed image is {ndim}D and the moving one {b[0].ndim}D. If one has channels, name "
+            "their axis with fixed_channel_axis or moving_channel_axis."
+        )
+    if ndim == 3 and 1 in a[0].shape + b[0].shape:
+        raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
+    to_a = motions.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
+    to_b = motions.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
+    return Source(a, to_a, stage(progress, 0, 0.5), pixels), Source(
+        b, to_b, stage(progress, 0.5, 1), pixels
+    )
+
+
+@operation()
+def register(
+    fixed: Picture,
+    moving: Picture,
+    *,
+    model: ModelOption = "rigid",
+    search: Annotated[
+        Literal["global", "local"],
+        Option("Try every turn and shift, or only refine the current placement.", advanced=True),
+    ] = "global",
+    estimator: EstimatorOption = "isocontour",
+    progress: Progress = None,
+    **pair: Unpack[Pair],
+) -> Registration:
+    """Find where one image lies on another, by the information that their values share.
+
+    The two may differ in size, pixel size and contrast, and need no first guess. The current
+    placement competes with the rest, and wins a tie.
+
+    Returns
+    -------
+    Registration
+        Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> found = register(data.coins(), 255 - np.rot90(data.coins()))
+    >>> round(found.angle), found.reliable
+    (-90, True)
+    """
+    a, b = sources(fixed, moving, pair, stage(progress, 0, 0.2))
+    estimators.check(estimator, a.image.ndim)
+    searched = model if search == "global" else None
+    return solve(a, b, np.eye(4), model, searched, estimator, stage(progress, 0.2, 1))

@@ -1,0 +1,142 @@
+"""Resampling an image onto another grid, block by block."""
+
+import functools
+import itertools
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias, Unpack
+
+import numpy as np
+from scipy import ndimage
+
+from ..engine.blocks import Block, Stencil, cut
+from ..engine.image import Array, Image, Layout, Pixels, Progress, Region
+from ..engine.options import Option, operation
+from ..engine.pieces import Piece, assemble
+from . import motions
+
+Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
+
+_ORDERS = {"nearest": 0, "linear": 1, "cubic": 3}
+# How far a value depends on others. A cubic spline's reach has fallen to 1e-7 by then.
+_REACH = {"nearest": 1, "linear": 1, "cubic": 14}
+_BLOCK_PIXELS = 2**20
+
+
+@operation()
+def resample(
+    image: Pixels,
+    matrix: Annotated[
+        Any,
+        Option(
+            "Homogeneous, from the image's spatial indices to the new grid's. Or one such matrix "
+            "for each index of the first stack axis."
+        ),
+    ],
+    *,
+    shape: Annotated[
+        tuple[int, ...] | None, Option("The new grid's spatial shape. Default: the image's.")
+    ] = None,
+    interpolation: Annotated[
+        Interpolation, Option("Use nearest for labels. It alone keeps the dtype.", advanced=True)
+    ] = "linear",
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """The image's values on a new grid.
+
+    Returns
+    -------
+    array
+        NaN where the image is missing or does not reach; 0 there for integers. Lazy if it was.
+
+    Examples
+    --------
+    >>> resample(np.array([[0.0, 2, 4]] * 2), [[1, 0, 0], [0, 1, -0.5], [0, 0, 1]], shape=(1, 2))
+    array([[1., 3.]])
+    """
+    source = Image.of(image, **layout)
+    backs = _inverses(matrix, source)
+    lengths = list(source.data.shape)
+    if shape is not None:
+        if len(shape) != source.ndim or min(shape) < 1:
+            raise ValueError(f"shape must be {source.ndim} positive whole numbers, not {shape!r}.")
+        for axis, length in zip(source.spatial_axes, shape, strict=True):
+            lengths[axis] = length
+    dtype = source.data.dtype.newbyteorder("=") if interpolation == "nearest" else source.dtype
+    target = replace(source, data=np.broadcast_to(np.zeros((), dtype), lengths), mask=None)
+    blocks = cut(target, Stencil(_sample, (0, 0, 0), _BLOCK_PIXELS, row_bias=1))
+    pieces = []
+    for block in blocks:
+        back = backs[block.plane[0] if len(backs) > 1 else 0]
+        box = _needed(source, block, back, interpolation)
+        pieces.append(
+            Piece(block, functools.partial(_sample, block, back, box, interpolation), box)
+        )
+    return assemble(target, pieces, source, progress)
+
+
+def _inverses(matrix: Any, image: Image) -> list[np.ndarray]:
+    matrices = np.asarray(matrix, float)
+    if matrices.ndim != 3:
+        matrices = matrices[None]
+    elif (len(matrices),) != image.stack_shape[:1]:
+        raise ValueError(
+            f"matrix holds {len(matrices)} matrices, and must hold one for each index of the first "
+            f"stack axis. The stack's shape is {image.stack_shape}."
+        )
+    return [np.linalg.inv(motions.checked_placement(x, image.ndim, "matrix")) for x in matrices]
+
+
+def _needed(image: Image, block: Block, back: np.ndarray, interpolation: Interpolation) -> Region:
+    """The part of the image that a block of the result depends on. It is never empty."""
+    corners = np.array(list(itertools.product(*((k.start, k.stop - 1) for k in block.core))))
+    at, shape, reach = motions.move(back, corners), np.array(image.shape), _REACH[interpolation]
+    start = np.clip(np.floor(at.min(axis=0)) - reach, 0, shape - 1).astype(int)
+    stop = np.clip(np.ceil(at.max(axis=0)) + reach + 1, start + 1, shape).astype(int)
+    z, y, x = itertools.starmap(slice, zip(start.tolist(), stop.tolist(), strict=True))
+    return z, y, x
+
+
+def _sample(
+    block: Block,
+    back: np.ndarray,
+    box: Region,
+    interpolation: Interpolation,
+    values: np.ndarray,
+    mask: np.ndarray | None,
+) -> np.ndarray:
+    """A block of the result, from the (channel, z, y, x) values in the box."""
+    local = (
+        motions.affine(1, [-k.start for k in box])
+        @ back
+        @ motions.affine(1, [k.start for k in block.core])
+    )
+    flat = values.shape[1] == block.shape[0] == 1 and np.array_equal(local[0], np.eye(4)[0])
+
+    def warp(plane: np.ndarray, order: int, mode: str) -> np.ndarray:
+        k = int(flat)  # SciPy is several times faster without the axis of length 1
+        moved = ndimage.affine_transform(
+            plane[0] if flat else plane,
+            local[k:, k:],
+            output_shape=block.shape[k:],
+            order=order,
+            mode=mode,
+        )
+        return moved.reshape(block.shape)
+
+    # A pixel covers half a step to each side of its centre.
+    known = np.isfinite(values).all(axis=0) & (True if mask is None else mask[0])
+    covered = warp(known.view(np.uint8), 0, "grid-constant").view(bool)
+    if interpolation == "nearest":
+        index = warp(np.arange(known.size).reshape(known.shape), 0, "nearest")
+        moved = values.reshape(len(values), -1)[:, index]
+        return np.where(covered, moved, moved.dtype.type("nan" if moved.dtype.kind == "f" else 0))
+
+    values = values.astype(Image(values).dtype)
+    if known.any() and not known.all():
+        nearest = ndimage.distance_transform_edt(
+            ~known, return_distances=False, return_indices=True
+        )
+        values = values[:, *nearest]
+    moved = np.stack([warp(channel, _ORDERS[interpolation], "nearest") for channel in values])
+    return np.where(covered, moved, np.nan)
