@@ -21,3 +21,9 @@ from .registration.register import register as register
 from .registration.resample import resample as resample
 from .registration.result import Registration as Registration
 from .registration.series import register_series as register_series
+from .video.foreground import Foreground as Foreground
+from .video.foreground import detect_foreground as detect_foreground
+from .densities.directions import ChromaticityDensity as ChromaticityDensity
+from .densities.directions import chromaticity_density as chromaticity_density
+from .densities.directions import hue_density as hue_density
+from .densities.selection import select as select

@@ -1,10 +1,7 @@
 """Running eager operations chunk by chunk, on dask's schedulers."""
 
-import bisect
 import functools
-import itertools
 import math
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,13 +12,10 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal, trim_internal
 from dask.base import get_scheduler
-from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
-from dask.utils import cached_cumsum
 
 from .blocks import Block
-from .image import Array, Image, Progress, Region, Triple
-from .pieces import Piece
+from .image import Array, Image, Progress, Triple
 from .threads import batches, serially
 
 R = TypeVar("R")
@@ -96,70 +90,6 @@ def over_tiles(
         yield from dask.compute(*map(task, batch))
     if progress:
         progress(1.0)
-
-
-def from_pieces(target: Image, pieces: Sequence[Piece], source: Image | None) -> Array:
-    """A dask array with one chunk for each piece, which depends only on the chunks in its box."""
-    inputs = [] if source is None else [source.data, source.mask]
-    inputs = [None if x is None else source.arranged(da.asarray(x)) for x in inputs if source]
-    name, stack = f"napari-kde-{uuid.uuid4().hex}", len(target.stack_axes)
-    starts = [sorted({piece.block.core[axis].start for piece in pieces}) for axis in range(3)]
-    chunks = [(1,) * n for n in target.stack_shape] + [(target.channels,)]
-    chunks += [
-        tuple(np.diff([*each, n]).tolist()) for each, n in zip(starts, target.shape, strict=True)
-    ]
-
-    graph = {}
-    for piece in pieces:
-        plane = piece.block.plane
-        place = (
-            bisect.bisect_left(each, k.start)
-            for each, k in zip(starts, piece.block.core, strict=True)
-        )
-        parts = [None if x is None else _gathered(x, plane, piece.box) for x in inputs if piece.box]
-        graph[name, *plane, 0, *place] = (functools.partial(_as_chunk, piece.make, stack), *parts)
-    whole = HighLevelGraph.from_collections(name, graph, [x for x in inputs if x is not None])
-    arranged = da.Array(
-        whole, name, tuple(chunks), meta=np.empty((0,) * len(chunks), target.data.dtype)
-    )
-    return target.restored(arranged)
-
-
-def _as_chunk(make: Callable[..., np.ndarray], stack_ndim: int, *parts: Any) -> np.ndarray:
-    with serially():
-        return make(*parts)[(None,) * stack_ndim]
-
-
-def _gathered(array: Array, plane: tuple[int, ...], box: Region) -> tuple[Any, ...]:
-    """The task that gives the (channel, z, y, x) part of an arranged array."""
-    spans = (*(slice(k, k + 1) for k in plane), slice(0, array.shape[len(plane)]), *box)
-    overlaps: list[
-        list[tuple[int, slice, slice]]
-    ] = []  # along each axis: a chunk, what is wanted of it, and where that goes
-    for span, lengths in zip(spans, array.chunks, strict=True):
-        ends = cached_cumsum(lengths, initial_zero=True)
-        overlaps.append([])
-        for k in range(
-            bisect.bisect_right(ends, span.start) - 1, bisect.bisect_left(ends, span.stop)
-        ):
-            a, b = max(span.start, ends[k]), min(span.stop, ends[k + 1])
-            overlaps[-1].append(
-                (k, slice(a - ends[k], b - ends[k]), slice(a - span.start, b - span.start))
-            )
-    chunks, taken, put = zip(
-        *(zip(*each, strict=True) for each in itertools.product(*overlaps)), strict=True
-    )
-    join = functools.partial(_join, [span.stop - span.start for span in spans], taken, put)
-    return (join, *((array.name, *chunk) for chunk in chunks))
-
-
-def _join(
-    shape: Sequence[int], taken: Sequence[Any], put: Sequence[Any], *chunks: np.ndarray
-) -> np.ndarray:
-    part = np.empty(shape, chunks[0].dtype)
-    for chunk, source, target in zip(chunks, taken, put, strict=True):
-        part[target] = chunk[source]
-    return part.reshape(shape[-4:])
 
 
 def _tile_sides(image: Image) -> list[int]:

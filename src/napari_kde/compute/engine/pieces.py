@@ -14,7 +14,7 @@ from .threads import run
 class Piece:
     """`make` returns the block's core as (channel, z, y, x).
 
-    With a `box`, it is given the source's values there, in their own dtype, and its mask or None.
+    With a `box`, it is given that part of the source.
     """
 
     block: Block
@@ -31,14 +31,17 @@ def assemble(
 ) -> Array:
     """An array like the target's from pieces that tile it. Lazy if asked, or if the source is."""
     if lazy or (source and source.lazy):
-        from .lazy import from_pieces
+        from .graphs import Graph
 
-        return from_pieces(target, pieces, source)
+        graph = Graph(source)
+        for piece in pieces:
+            parts = [graph.part(piece.block.plane, piece.box)] if piece.box else []
+            graph.chunk(piece.block.plane, piece.block.core, piece.make, *parts)
+        return graph.array(target, target.data.dtype)
     result = np.empty(target.data.shape, target.data.dtype)
 
     def work(piece: Piece) -> None:
-        part = source and piece.box and source.part(piece.block.plane, piece.box)
-        given = (part.data, None if part.mask is None else np.asarray(part.mask)) if part else ()
+        given = [source.part(piece.block.plane, piece.box)] if source and piece.box else []
         target.view(result, piece.block.plane, piece.block.core)[...] = piece.make(*given)
 
     run(work, pieces, progress)

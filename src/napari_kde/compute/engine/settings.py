@@ -41,10 +41,10 @@ def settings(function: Callable[..., Any], *data: Any, **options: Any) -> Settin
     }
     if function.settle is None:
         return own
-    # A settle function takes the data as Images, then whichever arguments it names, or all `options`.
+    # A settle function takes the data as Images, then whichever arguments it names, all `options`, or the `layout`.
     layout = {name: arguments[name] for name in Layout.__annotations__ if name in arguments}
     wanted = inspect.signature(function.settle).parameters.values()
-    arguments["options"] = own
+    arguments |= {"options": own, "layout": layout}
     images = iter(arguments.values())
     return own | function.settle(
         *(

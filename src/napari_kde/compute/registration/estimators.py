@@ -18,7 +18,7 @@ from .matching import Match
 from .pyramid import Grid
 
 Estimator: TypeAlias = Literal[
-    "isocontour", "kernel", "histogram", "cubic_histogram", "partial_volume", "point"
+    "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
 ]
 
 

@@ -70,7 +70,7 @@ def register(
         Literal["global", "local"],
         Option("Try every turn and shift, or only refine the current placement.", advanced=True),
     ] = "global",
-    estimator: EstimatorOption = "isocontour",
+    estimator: EstimatorOption = "kernel",
     progress: Progress = None,
     **pair: Unpack[Pair],
 ) -> Registration:

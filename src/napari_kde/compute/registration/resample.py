@@ -102,10 +102,10 @@ def _sample(
     back: np.ndarray,
     box: Region,
     interpolation: Interpolation,
-    values: np.ndarray,
-    mask: np.ndarray | None,
+    part: Image,
 ) -> np.ndarray:
-    """A block of the result, from the (channel, z, y, x) values in the box."""
+    """A block of the result, from the part of the image in the box."""
+    values, mask = part.data, part.mask
     local = (
         motions.affine(1, [-k.start for k in box])
         @ back
@@ -125,14 +125,14 @@ def _sample(
         return moved.reshape(block.shape)
 
     # A pixel covers half a step to each side of its centre.
-    known = np.isfinite(values).all(axis=0) & (True if mask is None else mask[0])
+    known = np.isfinite(values).all(axis=0) & (True if mask is None else np.asarray(mask[0]))
     covered = warp(known.view(np.uint8), 0, "grid-constant").view(bool)
     if interpolation == "nearest":
         index = warp(np.arange(known.size).reshape(known.shape), 0, "nearest")
         moved = values.reshape(len(values), -1)[:, index]
         return np.where(covered, moved, moved.dtype.type("nan" if moved.dtype.kind == "f" else 0))
 
-    values = values.astype(Image(values).dtype)
+    values = values.astype(part.dtype)
     if known.any() and not known.all():
         nearest = ndimage.distance_transform_edt(
             ~known, return_distances=False, return_indices=True

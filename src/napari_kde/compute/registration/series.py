@@ -35,7 +35,7 @@ def register_series(
             "the mean of all, if frames are noisy."
         ),
     ] = "first",
-    estimator: EstimatorOption = "isocontour",
+    estimator: EstimatorOption = "kernel",
     to_world: Placement = None,
     channel_axis: ChannelAxis = None,
     mask: Mask = None,

@@ -65,8 +65,7 @@ class Sample:
             self._image = replace(image, spacing=(math.inf, *image.spacing[1:]))
         self._white = None
         if rgb:
-            known = self._tiles[self._tiles > 0]
-            self._white = float(np.quantile(known, 0.9999)) if known.size else 1.0
+            self._white = sample.white(self._tiles)
             self._tiles = self.space(0).convert(self._tiles.swapaxes(0, 1)).swapaxes(0, 1)
 
     def space(self, smoothing: float) -> Space:

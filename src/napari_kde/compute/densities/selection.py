@@ -1,0 +1,113 @@
+"""From a density back to the image: the pixels whose values lie in chosen shapes."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias, Unpack
+
+import numpy as np
+
+from ..engine.blocks import Stencil, cut
+from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.jit import kernel
+from ..engine.options import Option, operation
+from ..engine.pieces import Piece, assemble
+from .binning import brightness
+from .directions import CHROMA_PLANE, colours_of
+
+Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]
+
+MOST_SHAPES = 255
+
+
+@operation()
+def select(
+    image: Pixels,
+    shapes: Annotated[
+        Sequence[Any],
+        Option(
+            "For values, (low, high) ranges. For hues, (start, end) in radians, anticlockwise. "
+            "Otherwise polygons, as rows of (a, b) or of (x, y) on the chromaticity map."
+        ),
+    ],
+    *,
+    space: Annotated[
+        Space, Option("Which density the shapes are drawn on. For joint, a and b are two channels.")
+    ] = "value",
+    min_chroma: Annotated[
+        float,
+        Option("Pixels no further than this from grey have no hue.", at_least=0, unit="intensity"),
+    ] = 0.0,
+    progress: Progress = None,
+    **layout: Unpack[Layout],
+) -> Array:
+    """Label each pixel by the shape that holds its value: from 1, the later shape winning, or 0.
+
+    Returns
+    -------
+    array
+        uint8 labels, without the channel axis.
+
+    Examples
+    --------
+    >>> select(np.array([[1, 5, 9]]), [(0, 2), (8, 9)])
+    array([[1, 0, 2]], dtype=uint8)
+    """
+    in_colour = space in ("hue", "chromaticity")
+    source = colours_of(image, layout) if in_colour else Image.of(image, **layout)
+    if space == "joint" and source.channels != 2:
+        raise ValueError(f"space='joint' needs two channels, and the image has {source.channels}.")
+    label = functools.partial(_label, _checked(shapes, space), space, min_chroma)
+    like = source.without_channels()
+    target = replace(like, data=np.broadcast_to(np.uint8(0), like.data.shape))
+    blocks = cut(source, Stencil(label, (0, 0, 0), 2**20, row_bias=1))
+    return assemble(target, [Piece(block, label, block.core) for block in blocks], source, progress)
+
+
+def _checked(shapes: Sequence[Any], space: Space) -> list[np.ndarray]:
+    arrays = [np.array(shape, float) for shape in shapes]
+    if len(arrays) > MOST_SHAPES:
+        raise ValueError(f"shapes has {len(arrays)} entries, and the limit is {MOST_SHAPES}.")
+    for array in arrays:
+        if space in ("value", "hue") and (array.shape != (2,) or np.isnan(array).any()):
+            raise ValueError(f"Each of shapes must be a pair of numbers, not {array.tolist()}.")
+        if space not in ("value", "hue") and (array.shape[1:] != (2,) or len(array) < 3):
+            raise ValueError("Each of shapes must be a polygon: three or more rows of two numbers.")
+    return arrays
+
+
+def _label(
+    shapes: Sequence[np.ndarray], space: Space, min_chroma: float, part: Image
+) -> np.ndarray:
+    values = part.read((), part.whole).reshape(part.channels, -1).astype(float)
+    values[:, ~np.isfinite(values).all(axis=0)] = np.nan
+    if space == "value":
+        level = brightness(values)
+        inside = ((min(shape) <= level) & (level <= max(shape)) for shape in shapes)
+    elif space == "hue":
+        x, y = CHROMA_PLANE @ (values - values[0])  # so that grey is exactly 0
+        hue, turn = np.where(np.hypot(x, y) > min_chroma, np.arctan2(y, x), np.nan), 2 * np.pi
+        inside = (
+            (hue - a) % turn <= (turn if b - a >= turn else (b - a) % turn) for a, b in shapes
+        )
+    else:
+        if space == "chromaticity":
+            lengths = np.linalg.norm(values, axis=0)
+            values = CHROMA_PLANE @ values / np.where(lengths > 0, lengths, np.nan)
+        inside = (_within(shape, values) for shape in shapes)
+    labels = np.zeros(values.shape[1], np.uint8)
+    for number, chosen in enumerate(inside, 1):
+        labels[chosen] = number
+    return labels.reshape(part.shape)
+
+
+@kernel
+def _within(polygon: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """By the even-odd rule. Points are columns, and NaN is outside."""
+    inside, xs, ys = np.zeros(points.shape[1], np.bool_), points[0], points[1]
+    for k in range(len(polygon)):
+        x0, y0, x1, y1 = polygon[k - 1, 0], polygon[k - 1, 1], polygon[k, 0], polygon[k, 1]
+        slope = (x1 - x0) / (y1 - y0)
+        for i in range(len(inside)):
+            inside[i] ^= ((y0 > ys[i]) != (y1 > ys[i])) & (xs[i] < x0 + (ys[i] - y0) * slope)
+    return inside

@@ -1,0 +1,259 @@
+"""Foreground detection in video."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+
+from ..engine import sample
+from ..engine.image import Array, ChannelAxis, Image, Mask, Progress
+from ..engine.options import Option, operation
+from ..engine.threads import run, stage
+from .cleaning import cleaned
+from .light import lighting
+from .model import Model, flattened
+
+Output: TypeAlias = Literal["mask", "background", "subtracted", "probability"]
+
+MOST_BYTES = 8 * 2**30
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """All that is the same for every frame."""
+
+    offset: np.ndarray
+    unit: np.ndarray
+    threshold: float
+    tolerance: float
+    shadows: bool
+    cleaning: int
+
+    def learn(self, frames: Sequence[int], *values: Image) -> Model:
+        """From each of the frames followed by its neighbour."""
+        flat = (flattened(each.read((), each.whole), self.offset, self.unit) for each in values)
+        return Model.learn(frames, zip(flat, flat, strict=True), self.tolerance)
+
+    def output(self, output: Output, model: Model, index: int, given: Image) -> np.ndarray:
+        """One frame of an output, as (channel, z, y, x)."""
+        values = given.read((), given.whole)
+        flat = flattened(values, self.offset, self.unit)
+        gain, offset = lighting(flat, model.background)
+
+        def shaped(array: np.ndarray) -> np.ndarray:
+            return array[..., : values[0].size].reshape(-1, *values.shape[1:])
+
+        if output in ("background", "subtracted"):
+            background = (model.background * gain + offset) * self.unit[:, None] + self.offset[
+                :, None
+            ]
+            return shaped(background) if output == "background" else values - shaped(background)
+        flat -= offset
+        flat /= gain
+        support = model.support(flat, index, self.threshold if output == "mask" else np.inf)
+        if self.shadows:
+            model.forgive_shadows(
+                support, flat, ((-self.offset / self.unit)[:, None] - offset) / gain
+            )
+        if output == "probability":
+            return shaped(np.float32(self.threshold) / (self.threshold + support))
+        return cleaned(shaped(support < self.threshold)[0], self.cleaning) & ~np.isnan(
+            shaped(support)
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Foreground:
+    """What moves in a clip. All but `mask` are worked out when first asked for.
+
+    Each has the frames' axes, without channels for `mask` and `probability`, and is lazy if the
+    frames are.
+    """
+
+    _clip: Image
+    _judge: _Judge
+    _stretches: list[tuple[range, list[tuple[int, int]]]]  # frames, and the pairs they learn from
+
+    @functools.cached_property
+    def mask(self) -> Array:
+        """True where a pixel is foreground."""
+        return self.output("mask")
+
+    @functools.cached_property
+    def background(self) -> Array:
+        """The median of the samples, under each frame's own lighting."""
+        return self.output("background")
+
+    @functools.cached_property
+    def subtracted(self) -> Array:
+        """The frames less their background."""
+        return self.output("subtracted")
+
+    @functools.cached_property
+    def probability(self) -> Array:
+        """That a pixel is foreground, before cleaning: above 0.5 where its density is below `threshold`."""
+        return self.output("probability")
+
+    def output(self, output: Output, progress: Progress = None) -> Array:
+        """One of the four by name, with progress."""
+        clip, judge = self._clip, self._judge
+        like = clip.without_channels() if output in ("mask", "probability") else clip
+        dtype = {"mask": np.dtype(bool), "probability": np.dtype(np.float32)}.get(
+            output, clip.dtype
+        )
+        if clip.lazy:
+            return self._lazily(output, like, dtype)
+        result = np.empty(like.data.shape, dtype)
+        for frames, pairs in self._stretches:
+            model = judge.learn(
+                [a for a, _ in pairs], *(clip.part((k,), clip.whole) for x in pairs for k in x)
+            )
+
+            def work(index: int, model: Model = model) -> None:
+                made = judge.output(output, model, index, clip.part((index,), clip.whole))
+                like.view(result, (index,), clip.whole)[...] = made
+
+            run(
+                work, frames, stage(progress, frames.start / len(result), frames.stop / len(result))
+            )
+        return result
+
+    def _lazily(self, output: Output, like: Image, dtype: np.dtype[Any]) -> Array:
+        from ..engine.graphs import Graph
+
+        clip, graph = self._clip, Graph(self._clip)
+        make = functools.partial(self._judge.output, output)
+        for frames, pairs in self._stretches:
+            learn = functools.partial(self._judge.learn, [a for a, _ in pairs])
+            model = graph.shared(learn, *(graph.part((k,), clip.whole) for x in pairs for k in x))
+            for index in frames:
+                graph.chunk(
+                    (index,), clip.whole, make, model, index, graph.part((index,), clip.whole)
+                )
+        return graph.array(like, dtype)
+
+
+def _spread_over(frames: Sequence[int], count: int) -> list[tuple[int, int]]:
+    """Frames spread evenly through these, each with a neighbour among them."""
+    places = np.unique(np.linspace(0, len(frames) - 1, min(count, len(frames))).round().astype(int))
+    return [(frames[k], frames[k + 1 if k + 1 < len(frames) else k - 1]) for k in places.tolist()]
+
+
+def _stretches(
+    count: int, samples: int, window: int | None, training: Any
+) -> list[tuple[range, list[tuple[int, int]]]]:
+    if training is not None:
+        chosen = np.unique(training)
+        if window is not None:
+            raise ValueError("Give either window or training, not both.")
+        if chosen.dtype.kind not in "iu" or len(chosen) < 3 or chosen[0] < 0 or chosen[-1] >= count:
+            raise ValueError(f"training must hold 3 or more frame numbers from 0 to {count - 1}.")
+        return [(range(count), _spread_over(chosen.tolist(), samples))]
+    window = min(window or count, count)
+    # The window moves in steps, since a model costs as much to learn as many frames do to judge.
+    step = count if window == count else max(window // 4, 1)
+    found = []
+    for start in range(0, count, step):
+        first = min(max(start + (step - window) // 2, 0), count - window)
+        found.append(
+            (
+                range(start, min(start + step, count)),
+                _spread_over(range(first, first + window), samples),
+            )
+        )
+    return found
+
+
+@operation()
+def detect_foreground(
+    frames: Annotated[Array, Option("2D or 3D frames, with time first.")],
+    *,
+    tolerance: Annotated[
+        float,
+        Option(
+            "Scales each pixel's bandwidth. Lower finds fainter objects, and more noise.", above=0
+        ),
+    ] = 1.0,
+    window: Annotated[
+        int | None,
+        Option(
+            "Learn from this many frames around each. Automatically the whole clip.", at_least=3
+        ),
+    ] = None,
+    training: Annotated[
+        Sequence[int] | None,
+        Option("Learn from these frames alone, and then freeze.", advanced=True),
+    ] = None,
+    shadows: Annotated[
+        bool | None,
+        Option(
+            "Dimmed background is not foreground. Automatically for three channels.", advanced=True
+        ),
+    ] = None,
+    threshold: Annotated[
+        float,
+        Option(
+            "A value is foreground if less than about this share of the samples are like it.",
+            above=0,
+            at_most=1,
+            advanced=True,
+        ),
+    ] = 0.15,
+    samples: Annotated[
+        int, Option("The frames that a model holds.", at_least=3, at_most=256, advanced=True)
+    ] = 32,
+    cleaning: Annotated[
+        int,
+        Option(
+            "Specks and gaps up to about this radius are removed, and holes filled. 0 leaves them.",
+            at_least=0,
+            at_most=50,
+            unit="pixels",
+            advanced=True,
+        ),
+    ] = 2,
+    channel_axis: ChannelAxis = None,
+    mask: Mask = None,
+    progress: Progress = None,
+) -> Foreground:
+    """Find what moves: the pixels whose value is improbable, given their values in other frames.
+
+    A pixel's density can have several modes, which allows for swaying and flicker. Changes of light
+    over the whole frame are fitted and removed. Beyond its outputs, memory does not grow with the
+    number of frames.
+
+    Returns
+    -------
+    Foreground
+        With `mask`, `background`, `subtracted` and `probability`.
+
+    Examples
+    --------
+    >>> frames = np.zeros((10, 20, 100))
+    >>> for k in range(10):
+    ...     frames[k, 5:15, 10 * k : 10 * k + 10] = 1
+    >>> detect_foreground(frames, cleaning=0).mask.sum(axis=(1, 2))
+    array([100, 100, 100, 100, 100, 100, 100, 100, 100, 100])
+    """
+    clip = Image.of(frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="clip")
+    count = clip.stack_shape[0]
+    if clip.ndim < 2 or count < 3:
+        raise ValueError(f"frames has shape {clip.data.shape}; it must be 3 or more of (z,) y, x.")
+    if shadows and clip.channels < 2:
+        raise ValueError("shadows=True needs colour: name the axis of channels with channel_axis.")
+    needed = 4 * min(samples, count) * (clip.channels + 1) * math.prod(clip.shape)
+    if needed > MOST_BYTES:
+        raise ValueError(
+            f"The model would take {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
+            "Use fewer samples, or crop or downsample the frames."
+        )
+    (tiles,) = sample.tiles([clip])
+    offset, unit = (x.astype(clip.dtype) for x in (sample.typical(tiles), sample.spread(tiles)))
+    shadows = clip.channels == 3 if shadows is None else shadows
+    judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
+    found = Foreground(clip, judge, _stretches(count, samples, window, training))
+    vars(found)["mask"] = found.output("mask", progress)
+    return found

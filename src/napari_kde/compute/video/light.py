@@ -1,0 +1,80 @@
+"""Changes of light: over a whole frame, and in a shadow."""
+
+import numpy as np
+
+from ..engine import lanes
+from ..engine.jit import kernel
+
+# The lighting of a frame is fitted on about this many of its pixels.
+_PIXELS = 1500
+# A shadow leaves between these shares of the light. A darker patch is taken for a dark object.
+_DARKEST, _FAINTEST = 0.5, 0.95
+# Its colour may stray by this share of the background's brightness, or of a bandwidth.
+_TINT, _OF_BANDWIDTH = 0.025, 0.2
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    """Enough of the pixels along the last axis to fit the lighting on."""
+    return np.ascontiguousarray(values[..., :: values.shape[-1] // (2 * _PIXELS) * 2 + 1])
+
+
+def lighting(frame: np.ndarray, reference: np.ndarray) -> tuple[np.float32, np.ndarray]:
+    """The gain, and each channel's offset, that take most of the reference to the frame."""
+    gain, offset = _fit(thinned(frame), thinned(reference))
+    return np.float32(gain), offset.astype(np.float32)[:, None]
+
+
+@kernel
+def _fit(seen: np.ndarray, usual: np.ndarray) -> tuple[float, np.ndarray]:
+    """Reweighted least squares. The scale shrinks to that of the misfits that still have weight."""
+    channels, count = seen.shape
+    gain, offset, scale = 1.0, np.zeros(channels), 1.0
+    for _ in range(8):
+        sums, total, misfit = np.zeros((4, channels)), 1e-30, 0.0
+        for i in range(count):
+            miss = 0.0
+            for c in range(channels):
+                miss += (seen[c, i] - gain * usual[c, i] - offset[c]) ** 2
+            if miss < np.inf:
+                weight = 1 / (1 + miss / scale) ** 2
+                total, misfit = total + weight, misfit + weight * miss
+                for c in range(channels):
+                    sums[0, c] += weight * usual[c, i]
+                    sums[1, c] += weight * seen[c, i]
+                    sums[2, c] += weight * usual[c, i] ** 2
+                    sums[3, c] += weight * seen[c, i] ** 2
+        # These small terms hold the gain at 1 where the scene is too flat to measure it.
+        before = after = 1e-3
+        for c in range(channels):
+            before += sums[2, c] / total - (sums[0, c] / total) ** 2
+            after += sums[3, c] / total - (sums[1, c] / total) ** 2
+        gain, scale = np.sqrt(after / before), 2 * misfit / total + 1e-12
+        for c in range(channels):
+            offset[c] = (sums[1, c] - gain * sums[0, c]) / total
+    return gain, offset
+
+
+@kernel
+def forgive_shadows(
+    support: np.ndarray,
+    frame: np.ndarray,
+    background: np.ndarray,
+    planes: tuple[int, ...],
+    bandwidths: np.ndarray,
+    black: tuple[np.ndarray, tuple[int, ...]],
+) -> None:
+    """Give full support to pixels that have the colour of the background, only dimmer."""
+    zero = lanes.repeat(black[0], black[1], 0)
+    for at in range(0, len(support), lanes.WIDTH):
+        seen, usual = (
+            lanes.load(frame, planes, at) - zero,
+            lanes.load(background, planes, at) - zero,
+        )
+        power = lanes.squared_norm(usual)
+        light = (lanes.squared_norm(seen + usual) - lanes.squared_norm(seen - usual)) / (power * 4)
+        width = lanes.load(bandwidths, (0,), at) * _OF_BANDWIDTH
+        alike = lanes.squared_norm(seen - usual * light) < lanes.maximum(
+            power * _TINT**2, width * width
+        )
+        shaded = alike & (_DARKEST < light) & (light < _FAINTEST)
+        lanes.store(support, (0,), at, lanes.where(shaded, 1, lanes.load(support, (0,), at)))
