@@ -213,7 +213,7 @@ def joint_density(
     return JointDensity(probability, (edges[0], edges[1]))
 
 
-@operation(_settle_joint, like=joint_density)
+@operation(_settle_joint, like=[joint_density])
 def mutual_information(a: Pixels, b: Pixels, **options: Any) -> float:
     """How much one image's value tells of the other's at the same place, in nats.
 

@@ -202,7 +202,7 @@ def chromaticity_density(
     return ChromaticityDensity(_fewer(lobes) if len(lobes.shares) > 1000 else lobes)
 
 
-@operation(_settle, like=chromaticity_density)
+@operation(_settle, like=[chromaticity_density])
 def hue_density(
     rgb: _Colours,
     *,

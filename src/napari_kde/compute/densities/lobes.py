@@ -117,15 +117,15 @@ def _projected(length: Vector, cosine: Vector, squared_sine: Vector) -> Vector:
     )
     tail = ((1 + t * t) * mills - size) * _exp(length * length * -0.5) * (2 * math.pi) ** -0.5
     ahead = (1 + t * t) * _exp(length * length * squared_sine * -0.5)
-    return lanes.maximum(lanes.where(0 < t, ahead - tail, tail), 0)
+    return lanes.maximum(lanes.where(t > 0, ahead - tail, tail), 0)
 
 
 @inline
 def _raised(base: Vector, power: int) -> Vector:
-    raised = lanes.where(0 < base, 1, 0)
+    raised = lanes.where(base > 0, 1, 0)
     while power:
-        base = lanes.where(1e-12 < base, base, 0)  # before it turns denormal
-        raised = lanes.where(1e-12 < raised, raised * base, 0) if power & 1 else raised
+        base = lanes.where(base > 1e-12, base, 0)  # before it turns denormal
+        raised = lanes.where(raised > 1e-12, raised * base, 0) if power & 1 else raised
         base, power = base * base, power >> 1
     return raised
 
@@ -153,6 +153,6 @@ def _sums(
                 lobe = _raised(1 - drop, power)
             else:
                 lobe = _exp(0 - sharp * (drop if shape == 1 else squared_sine))
-            total += lanes.where(1e-20 < lobe, lobe, 0) * lanes.load(table, (rows[4],), at)
+            total += lanes.where(lobe > 1e-20, lobe, 0) * lanes.load(table, (rows[4],), at)
         sums[i] = lanes.totals(total)[0]
     return sums

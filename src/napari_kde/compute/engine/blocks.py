@@ -1,14 +1,14 @@
-"""Cutting an image into blocks with halos, and mapping an operation over them."""
+"""Cutting an image into blocks with halos."""
 
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .image import Array, Image, Progress, Region, Triple
-from .threads import run, stage
+from .image import Image, Region, Triple
 
 # Weights that one block may evaluate: some tens of milliseconds, which bounds the wait on cancel.
 _WORK = 2e8
@@ -28,7 +28,7 @@ class Block:
 
     @property
     def shape(self) -> Triple:
-        z, y, x = (span.stop - span.start for span in self.core)
+        z, y, x = lengths(self.core)
         return z, y, x
 
     @property
@@ -40,8 +40,7 @@ class Block:
     @property
     def inner(self) -> Region:
         """The core, as slices of the outer region."""
-        z, y, x = (slice(a, a + n) for a, n in zip(self.margin, self.shape, strict=True))
-        return z, y, x
+        return relative(self.core, self.outer)
 
 
 def block_pixels(cost: float) -> int:
@@ -49,76 +48,73 @@ def block_pixels(cost: float) -> int:
     return int(min(max(_WORK / cost, _FEWEST_PIXELS), _MOST_PIXELS))
 
 
-def cut(image: Image, stencil: "Stencil") -> list[Block]:
-    """The stencil's blocks, shaped to keep the halos small. Threads have no say in them."""
-    # Even a small image is worth sharing between threads.
-    pixels, halo = min(stencil.pixels, max(image.size, stencil.pixels) // _SHARES), stencil.halo
-    sides, reach = list(image.shape), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
-    while math.prod(sides) > pixels:
-        axis = max(range(3), key=lambda k: (sides[k] > 1) * sides[k] / reach[k])
-        sides[axis] = -(-sides[axis] // 2)
-    spans = [
-        [
-            (slice(k, min(k + side, n)), slice(max(k - extra, 0), min(k + side + extra, n)))
-            for k in range(0, n, side)
-        ]
-        for n, side, extra in zip(image.shape, sides, halo, strict=True)
-    ]
-    return [
-        Block(plane, (z[0], y[0], x[0]), (z[1], y[1], x[1]), halo)
-        for plane in np.ndindex(image.stack_shape)
-        for z, y, x in itertools.product(*spans)
-    ]
-
-
 @dataclass(frozen=True)
 class Stencil:
     """An operation in which each result depends on the pixels within `halo` of it.
 
-    `work(block, out, *values)` fills `out`, the block's core, from each image's outer region. All
-    are contiguous (channel, z, y, x). For a survey there is no `out`, and it returns its part.
+    For a filter, `work(block, out, *values)` fills `out`, the block's core, from the outer region
+    of the image and of each of the `guides`. All are contiguous (channel, z, y, x). For a survey
+    there is no `out`, and it returns its part.
     """
 
-    work: Callable[..., None]
+    work: Callable[..., Any]
     halo: Triple
     pixels: int
     row_bias: int = 32  # rows are what vectors and memory run along, so they are cut last
+    passes: int = 1  # each takes the last one's result
+    guides: tuple[Image, ...] = ()
+    # For a block of one pixel, `weigh(block, *values)` is the weight of each in its outer region.
+    weigh: Callable[..., np.ndarray] | None = None
 
 
-def apply(
-    stencil: Stencil, images: Sequence[Image], progress: Progress = None, passes: int = 1
-) -> Array:
-    """The stencil's result, with the axes of the first image, and lazy if any image is.
+def cut(image: Image, stencil: Stencil, within: Region | None = None) -> list[Block]:
+    """The stencil's blocks, shaped to keep the halos small. Threads have no say in them."""
+    spans, halo = within or image.whole, stencil.halo
+    sides, reach = lengths(spans), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
+    # Even a small image is worth sharing between threads.
+    size = math.prod((*image.stack_shape, *sides))
+    pixels = min(stencil.pixels, max(size, stencil.pixels) // _SHARES)
+    while math.prod(sides) > pixels:
+        axis = max(range(3), key=lambda k: (sides[k] > 1) * sides[k] / reach[k])
+        sides = (*sides[:axis], -(-sides[axis] // 2), *sides[axis + 1 :])
+    borders = [
+        [*range(k.start, k.stop, side), k.stop] for k, side in zip(spans, sides, strict=True)
+    ]
+    return between(image, borders, halo)
 
-    Each further pass takes the last one's result in place of the first image.
-    """
-    first, *others = images
-    for k in range(passes):
-        part = stage(progress, k / passes, (k + 1) / passes)
-        first = replace(first, data=_apply_once(stencil, [first, *others], part))
-    return first.data
+
+def between(image: Image, borders: Sequence[Sequence[int]], halo: Triple) -> list[Block]:
+    """The blocks of each plane between these borders along z, y and x."""
+    spans = [
+        [
+            (slice(a, b), slice(max(a - extra, 0), min(b + extra, n)))
+            for a, b in itertools.pairwise(cuts)
+        ]
+        for cuts, extra, n in zip(borders, halo, image.shape, strict=True)
+    ]
+    return [
+        Block(plane, (z[0], y[0], x[0]), (z[1], y[1], x[1]), halo)
+        for plane in itertools.product(*map(range, image.stack_shape))
+        for z, y, x in itertools.product(*spans)
+    ]
 
 
-def _apply_once(stencil: Stencil, images: Sequence[Image], progress: Progress) -> Array:
-    if any(image.lazy for image in images):
-        from .lazy import map_chunks
+def around(image: Image, core: Region, halo: Triple) -> Block:
+    """The one block with this core."""
+    return between(
+        image.part((0,) * len(image.stack_axes), image.whole),
+        [(k.start, k.stop) for k in core],
+        halo,
+    )[0]
 
-        return map_chunks(lambda *chunks: apply(stencil, chunks), images, stencil.halo)
 
-    first = images[0]
-    result = np.empty(first.data.shape, first.dtype)
+def lengths(region: Region) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in region)
 
-    def work(block: Block) -> None:
-        out = first.view(result, block.plane, block.core)
-        made = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
-        stencil.work(block, made, *(image.read(block.plane, block.outer) for image in images))
-        if made is not out:
-            out[...] = made
-        if first.mask is not None:
-            counts, given = (
-                first.view(x, block.plane, block.core) for x in (first.mask, first.data)
-            )
-            np.copyto(out, given, where=~counts)
 
-    run(work, cut(first, stencil), progress)
-    return result
+def relative(region: Region, origin: Region) -> Region:
+    """The region, as slices of another that holds it."""
+    z, y, x = (
+        slice(a.start - b.start, a.stop - b.start) for a, b in zip(region, origin, strict=True)
+    )
+    return z, y, x

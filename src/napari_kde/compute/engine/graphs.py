@@ -21,16 +21,23 @@ Task = tuple[Any, ...]
 class Graph:
     """Each task depends only on the source's chunks that it reads."""
 
-    def __init__(self, source: Image | None) -> None:
-        arrays = [source.data, source.mask] if source else []
-        self._inputs = [source.arranged(da.asarray(x)) for x in arrays if source and x is not None]
+    def __init__(self, *sources: Image) -> None:
+        self._inputs = [
+            [source.arranged(_chunked(x)) for x in (source.data, source.mask) if x is not None]
+            for source in sources
+        ]
         self._name = f"napari-kde-{uuid.uuid4().hex}"
         self._shared: dict[Any, Task] = {}
         self._chunks: dict[tuple[int, ...], Task] = {}
 
-    def part(self, plane: tuple[int, ...], box: Region) -> Task:
-        """An argument for a task: that part of the source, as an `Image`."""
-        return (_as_image, *(_gathered(array, plane, box) for array in self._inputs))
+    @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        """The first source's, along z, y and x."""
+        return self._inputs[0][0].chunks[-3:]
+
+    def part(self, plane: tuple[int, ...], box: Region, source: int = 0) -> Task:
+        """An argument for a task: that part of a source, as an `Image`."""
+        return (_as_image, *(_gathered(array, plane, box) for array in self._inputs[source]))
 
     def shared(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """An argument for several tasks, worked out once."""
@@ -56,10 +63,16 @@ class Graph:
                 functools.partial(_as_chunk, make, dtype, len(shape)),
                 *arguments,
             )
-        graph = HighLevelGraph.from_collections(self._name, tasks, self._inputs)
+        graph = HighLevelGraph.from_collections(
+            self._name, tasks, [*itertools.chain(*self._inputs)]
+        )
         return like.restored(
             da.Array(graph, self._name, chunks, meta=np.empty((0,) * len(shape), dtype))
         )
+
+
+def _chunked(array: Array) -> Array:
+    return da.from_array(array, name=False) if isinstance(array, np.ndarray) else array
 
 
 def _as_image(data: np.ndarray, mask: np.ndarray | None = None) -> Image:

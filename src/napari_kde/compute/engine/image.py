@@ -157,7 +157,7 @@ class Image:
 
     @property
     def lazy(self) -> bool:
-        return not isinstance(self.data, np.ndarray)
+        return not (isinstance(self.data, np.ndarray) and isinstance(self.mask, np.ndarray | None))
 
     def arranged(self, array: Array) -> Array:
         """A view, as (*stack, channel, z, y, x), of an array with the axes of `data`."""
@@ -185,6 +185,25 @@ class Image:
         """That part as an image of its own."""
         mask = None if self.mask is None else self.view(self.mask, plane, region)
         return Image(self.view(self.data, plane, region), 0, (), self.spacing, mask)
+
+    def cropped(self, planes: Sequence[slice], region: Region) -> "Image":
+        """Those planes and that region, on the same axes."""
+        spans = dict(
+            zip(
+                self.stack_axes + self.spatial_axes,
+                (*planes, *region[3 - self.ndim :]),
+                strict=True,
+            )
+        )
+        index = tuple(spans.get(axis, slice(None)) for axis in range(self.data.ndim))
+        return replace(
+            self, data=self.data[index], mask=None if self.mask is None else self.mask[index]
+        )
+
+    def loaded(self) -> "Image":
+        """In memory."""
+        mask = None if self.mask is None else np.asarray(self.mask)
+        return replace(self, data=np.asarray(self.data), mask=mask)
 
     def without_channels(self) -> "Image":
         """The first channel, on the remaining axes. It has the layout of labels for this image."""

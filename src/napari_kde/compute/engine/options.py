@@ -6,7 +6,7 @@ import math
 import numbers
 import textwrap
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, ParamSpec, TypeAlias, TypeVar, Union
 from typing import get_args as arguments_of
@@ -127,13 +127,17 @@ def _check(function: Callable[..., Any], options: Mapping[str, Any]) -> None:
 
 
 def operation(
-    settle: Callable[..., Settings] | None = None, like: Callable[..., Any] | None = None
+    settle: Callable[..., Settings] | None = None,
+    plan: Callable[..., Any] | None = None,
+    *,
+    like: Sequence[Callable[..., Any]] = (),
+    without: Collection[str] = (),
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Make a public function: its options are checked on each call and listed in its docstring.
 
-    `settle` works out the automatic options; see `napari_kde.compute.settings`. A final
-    `**layout: Unpack[SomeTypedDict]` is spelled out in the signature that users see. A function
-    that passes on `**options` takes them from the one it is `like`.
+    `settle` works out the automatic options, and `plan` makes a filter's stencil from them; see
+    `settings.py`. In the signature that users see, a final `**layout: Unpack[SomeTypedDict]` is
+    spelled out, and `**options` become those of the functions that it is `like`, `without` some.
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -144,8 +148,8 @@ def operation(
             _check(checked, dict(zip(names, args, strict=False)) | kwargs)
             return function(*args, **kwargs)
 
-        vars(checked).update(__signature__=_spelled_out(function, like), settle=settle)
-        vars(checked).update(declared=declared(checked))
+        vars(checked).update(__signature__=_spelled_out(function, like, without))
+        vars(checked).update(declared=declared(checked), settle=settle, plan=plan)
         checked.__doc__ = documented(function.__doc__, declared(checked))
         return checked
 
@@ -153,22 +157,26 @@ def operation(
 
 
 def _spelled_out(
-    function: Callable[..., Any], like: Callable[..., Any] | None
+    function: Callable[..., Any], like: Sequence[Callable[..., Any]], without: Collection[str]
 ) -> inspect.Signature:
     signature = inspect.signature(function)
-    *parameters, last = signature.parameters.values()
+    *own, last = signature.parameters.values()
     if last.kind is not last.VAR_KEYWORD:
         return signature
-    if like is not None:
-        others = inspect.signature(like).parameters.values()
-        parameters += [each for each in others if each.kind is each.KEYWORD_ONLY]
-        return signature.replace(parameters=parameters)
-    (keys,) = arguments_of(last.annotation)
-    parameters += [
-        inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in keys.__annotations__.items()
-    ]
-    return signature.replace(parameters=parameters)
+    if like:
+        more = [x for other in like for x in inspect.signature(other).parameters.values()]
+    else:
+        (keys,) = arguments_of(last.annotation)
+        more = [
+            inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in keys.__annotations__.items()
+        ]
+    parameters = {each.name: each for each in own}
+    for each in more:
+        if each.kind is each.KEYWORD_ONLY and each.name not in without:
+            parameters[each.name] = each
+    parameters |= {each.name: each for each in own}
+    return signature.replace(parameters=list(parameters.values()))
 
 
 def documented(docstring: str | None, options: Mapping[str, Declared]) -> str:

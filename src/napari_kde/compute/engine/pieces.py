@@ -33,7 +33,7 @@ def assemble(
     if lazy or (source and source.lazy):
         from .graphs import Graph
 
-        graph = Graph(source)
+        graph = Graph(source) if source else Graph()
         for piece in pieces:
             parts = [graph.part(piece.block.plane, piece.box)] if piece.box else []
             graph.chunk(piece.block.plane, piece.block.core, piece.make, *parts)

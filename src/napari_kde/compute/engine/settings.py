@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .blocks import Stencil
 from .image import Image, Layout
 from .options import Settings, bind
 
@@ -32,23 +33,36 @@ def settings(function: Callable[..., Any], *data: Any, **options: Any) -> Settin
     """
     if not hasattr(function, "settle"):
         raise TypeError(f"settings needs an operation of napari_kde.compute, not {function!r}.")
-    arguments = bind(function, *data, **options)
-    parameters = inspect.signature(function).parameters
-    own = {
-        name: value
-        for name, value in arguments.items()
-        if parameters[name].kind is inspect.Parameter.KEYWORD_ONLY and name not in _NOT_SETTINGS
-    }
-    if function.settle is None:
-        return own
-    # A settle function takes the data as Images, then whichever arguments it names, all `options`, or the `layout`.
-    layout = {name: arguments[name] for name in Layout.__annotations__ if name in arguments}
-    wanted = inspect.signature(function.settle).parameters.values()
-    arguments |= {"options": own, "layout": layout}
-    images = iter(arguments.values())
-    return own | function.settle(
+    arguments, own = bind(function, *data, **options), _own(function)
+    settled = _call(function.settle, arguments, own) if function.settle else {}
+    return {name: arguments[name] for name in own} | settled
+
+
+def planned(function: Callable[..., Any], *data: Any, **options: Any) -> tuple[Image, Stencil]:
+    """A filter's image and stencil, for what does not want its whole result."""
+    if not getattr(function, "plan", None):
+        raise TypeError(f"{function!r} is not a filter of napari_kde.compute.")
+    arguments = bind(function, *data, **options) | settings(function, *data, **options)
+    image = Image.of(data[0], **_layout(arguments))
+    return image, _call(vars(function)["plan"], arguments, _own(function))
+
+
+def _own(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [x.name for x in parameters if x.kind is x.KEYWORD_ONLY and x.name not in _NOT_SETTINGS]
+
+
+def _layout(arguments: Settings) -> Settings:
+    return {name: arguments[name] for name in Layout.__annotations__ if name in arguments}
+
+
+def _call(step: Callable[..., Any], arguments: Settings, own: list[str]) -> Any:
+    """A step takes the data as `Image`s, then any arguments by name, all `options` or the `layout`."""
+    data, layout = iter(arguments.values()), _layout(arguments)
+    known = arguments | {"options": {name: arguments[name] for name in own}, "layout": layout}
+    return step(
         *(
-            Image.of(next(images), **layout) if each.annotation is Image else arguments[each.name]
-            for each in wanted
+            Image.of(next(data), **layout) if each.annotation is Image else known[each.name]
+            for each in inspect.signature(step).parameters.values()
         )
     )

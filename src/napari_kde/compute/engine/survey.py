@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .blocks import Block, Stencil, cut
+from .blocks import Block, Stencil, cut, relative
 from .image import Image, Progress, Region
 from .threads import batches, run
 
@@ -29,12 +29,10 @@ def total(
         blocks: Sequence[Block], box: Region, *parts: Image, progress: Progress = None
     ) -> Any:
         def work(block: Block) -> Any:
-            z, y, x = (
-                slice(a.start - b.start, a.stop - b.start)
-                for a, b in zip(block.outer, box, strict=True)
-            )
             plane = block.plane if parts[0].stack_axes else ()
-            return stencil.work(block, *(part.read(plane, (z, y, x)) for part in parts))
+            return stencil.work(
+                block, *(part.read(plane, relative(block.outer, box)) for part in parts)
+            )
 
         results = (run(work, batch, report) for batch, report in batches(blocks, _BATCH, progress))
         return functools.reduce(add, itertools.chain.from_iterable(results))

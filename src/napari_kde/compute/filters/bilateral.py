@@ -1,13 +1,15 @@
 """The bilateral filter."""
 
+import functools
 import math
 from dataclasses import replace
 from typing import Annotated, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress, as_array
+from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
 from . import window
 from .tuning import Choices, tune
@@ -16,10 +18,21 @@ from .weighted_mean import Weights, weighted_mean
 _CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, factor=2.4)
 
 
-def _weights(image: Image, sigma: float, bandwidths: np.ndarray, radius: float | None) -> Weights:
-    name = "radius" if radius else "sigma_spatial"
-    steps, squares = window.taps(image, radius or math.ceil(2 * sigma), name)
-    return Weights(steps, -squares * window.HALF_LOG2_E / sigma**2, bandwidths, gaussian=True)
+def _plan(
+    image: Image,
+    sigma_spatial: float,
+    sigma_range: PerChannel,
+    radius: float | None,
+    guide: Array = None,
+) -> Stencil:
+    automatic, lead = math.ceil(2 * sigma_spatial), _guide(image, guide)
+    radius = radius or automatic
+    steps, squares = window.taps(
+        image, radius, "sigma_spatial" if radius == automatic else "radius"
+    )
+    spatial = -squares * window.HALF_LOG2_E / sigma_spatial**2
+    bandwidths = (lead or image).per_channel(sigma_range, "sigma_range")
+    return weighted_mean(Weights(steps, spatial, bandwidths, gaussian=True), image, lead)
 
 
 def _guide(image: Image, guide: Array) -> Image | None:
@@ -49,9 +62,7 @@ def _settle(
     guide: Array,
     progress: Progress,
 ) -> Settings:
-    def build(trial: Image, sigma: float, bandwidths: np.ndarray) -> Stencil:
-        return weighted_mean(_weights(trial, sigma, bandwidths, radius), trial)
-
+    build = functools.partial(_plan, radius=radius)
     lead = _guide(image, guide)
     if lead is not None and sigma_spatial is None:
         # How far to reach depends on the image's noise, and what is an edge on the guide's.
@@ -66,7 +77,7 @@ def _settle(
     }
 
 
-@operation(_settle)
+@operation(_settle, _plan)
 def bilateral(
     image: Pixels,
     *,
@@ -116,8 +127,4 @@ def bilateral(
     """
     source = Image.of(image, **layout)
     chosen = _settle(source, sigma_spatial, sigma_range, radius, guide, progress)
-    lead = _guide(source, guide)
-    bandwidths = (lead or source).per_channel(chosen["sigma_range"], "sigma_range")
-    weights = _weights(source, chosen["sigma_spatial"], bandwidths, radius)
-    images = [source] if lead is None else [source, lead]
-    return apply(weighted_mean(weights, *images), images, progress)
+    return apply(_plan(source, **chosen, guide=guide), source, progress)

@@ -5,8 +5,9 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.mapping import apply
 from ..engine.options import Option, Settings, operation
 from .separable import separable
 from .tuning import tune_size
@@ -25,15 +26,15 @@ def binomial_taps(image: Image, size: float) -> list[np.ndarray]:
     return rows
 
 
-def _filter(image: Image, size: float) -> Stencil:
+def _plan(image: Image, size: float) -> Stencil:
     return separable(binomial_taps(image, size))
 
 
 def _settle(image: Image, size: float | None, progress: Progress) -> Settings:
-    return {"size": size or tune_size(image, _filter, (3, 5, 7, 9, 13, 17, 25, 37), progress)}
+    return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 13, 17, 25, 37), progress)}
 
 
-@operation(_settle)
+@operation(_settle, _plan)
 def binomial(
     image: Pixels,
     *,
@@ -59,4 +60,4 @@ def binomial(
     array([[0., 2., 4., 2., 0.]])
     """
     source = Image.of(image, **layout)
-    return apply(_filter(source, **_settle(source, size, progress)), [source], progress)
+    return apply(_plan(source, **_settle(source, size, progress)), source, progress)

@@ -4,8 +4,9 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.mapping import apply
 from ..engine.options import Option, Settings, operation
 from . import window
 from .separable import separable
@@ -17,15 +18,15 @@ def box_taps(image: Image, size: float) -> list[np.ndarray]:
     return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.reach(image, size / 2)]
 
 
-def _filter(image: Image, size: float) -> Stencil:
+def _plan(image: Image, size: float) -> Stencil:
     return separable(box_taps(image, size))
 
 
 def _settle(image: Image, size: float | None, progress: Progress) -> Settings:
-    return {"size": size or tune_size(image, _filter, (3, 5, 7, 9, 11), progress)}
+    return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 11), progress)}
 
 
-@operation(_settle)
+@operation(_settle, _plan)
 def box(
     image: Pixels,
     *,
@@ -48,4 +49,4 @@ def box(
     array([[0., 3., 3., 3., 0.]])
     """
     source = Image.of(image, **layout)
-    return apply(_filter(source, **_settle(source, size, progress)), [source], progress)
+    return apply(_plan(source, **_settle(source, size, progress)), source, progress)

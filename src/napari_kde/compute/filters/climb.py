@@ -80,9 +80,24 @@ class Climb:
             # Rounding must not carry a mean past the values that it was taken from.
             np.clip(made, np.fmin.reduce(given, None), np.fmax.reduce(given, None), out=made)
 
+    def weigh(self, block: Block, values: np.ndarray) -> np.ndarray:
+        """The weights of the pixels around the place where a block's first point stops."""
+        *_, swarm = self.swarms(pad(values, block, self.units))
+        rule, units = self.rule, self.units
+        steps = np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - swarm.positions[0]
+        squares = steps**2 @ rule.pitch
+        spatial = (squares <= rule.radius) * 2 ** -(squares * rule.spatial_fall * rule.gaussian)
+        mode, widths = (
+            swarm.values[:, 0] / units.scale + units.offset,
+            units.bandwidth / units.scale,
+        )
+        return window.normalised(
+            spatial * window.likeness(values, mode, widths, rule.gaussian), values
+        )
+
     @property
     def stencil(self) -> Stencil:
-        return Stencil(self.work, self.halo, self.pixels)
+        return Stencil(self.work, self.halo, self.pixels, weigh=self.weigh)
 
 
 def climb(

@@ -4,8 +4,9 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
 from . import window
 from .tuning import Choices, tune
@@ -14,7 +15,8 @@ from .weighted_mean import Weights, weighted_mean
 _CHOICES = Choices(sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
 
 
-def _filter(image: Image, radius: float, thresholds: np.ndarray) -> Stencil:
+def _plan(image: Image, radius: float, threshold: PerChannel) -> Stencil:
+    thresholds = image.per_channel(threshold, "threshold")
     steps, _ = window.taps(image, radius, "radius", square=True)
     weights = Weights(steps, np.zeros(len(steps)), thresholds, gaussian=False, strict=True)
     return weighted_mean(weights, image)
@@ -23,11 +25,11 @@ def _filter(image: Image, radius: float, thresholds: np.ndarray) -> Stencil:
 def _settle(
     image: Image, radius: float | None, threshold: PerChannel | None, progress: Progress
 ) -> Settings:
-    radius, threshold = tune(image, _filter, _CHOICES, radius, threshold, progress)
+    radius, threshold = tune(image, _plan, _CHOICES, radius, threshold, progress)
     return {"radius": radius, "threshold": threshold}
 
 
-@operation(_settle)
+@operation(_settle, _plan)
 def conditional_mean(
     image: Pixels,
     *,
@@ -58,5 +60,4 @@ def conditional_mean(
     """
     source = Image.of(image, **layout)
     chosen = _settle(source, radius, threshold, progress)
-    thresholds = source.per_channel(chosen["threshold"], "threshold")
-    return apply(_filter(source, chosen["radius"], thresholds), [source], progress)
+    return apply(_plan(source, **chosen), source, progress)

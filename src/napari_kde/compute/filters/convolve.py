@@ -4,8 +4,9 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Block, Stencil, apply, block_pixels
+from ..engine.blocks import Block, Stencil, block_pixels
 from ..engine.image import Array, Image, Layout, Pixels, Progress, Triple, as_array
+from ..engine.mapping import apply
 from ..engine.options import Option, operation
 from . import window
 from .separable import correlate, sums_of_known
@@ -39,7 +40,8 @@ def _stand_ins(values: np.ndarray, counts: np.ndarray, reach: Triple) -> np.ndar
     return filled
 
 
-def _filter(image: Image, weights: np.ndarray) -> Stencil:
+def _plan(image: Image, weights: Array) -> Stencil:
+    weights = _checked(weights, image)
     z, y, x = reach = tuple(n // 2 for n in weights.shape)
     used = (weights != 0) | ~weights.any()
     steps, taps = 2 * np.array(reach) - np.argwhere(used), weights[used]
@@ -59,10 +61,14 @@ def _filter(image: Image, weights: np.ndarray) -> Stencil:
         core = (..., *block.inner)
         out[...] = np.where(counts[core], sums[..., :height, :width], values[core])
 
-    return Stencil(work, (z + near[0], y + near[1], x + near[2]), block_pixels(weights.size))
+    def weigh(block: Block, values: np.ndarray) -> np.ndarray:
+        return window.laid_out(block, steps - reach, taps)
+
+    halo = (z + near[0], y + near[1], x + near[2])
+    return Stencil(work, halo, block_pixels(weights.size), weigh=weigh)
 
 
-@operation()
+@operation(plan=_plan)
 def convolve(
     image: Pixels,
     weights: Annotated[
@@ -88,4 +94,4 @@ def convolve(
     array([[0., 5., 5., 0., 0.]])
     """
     source = Image.of(image, **layout)
-    return apply(_filter(source, _checked(weights, source)), [source], progress)
+    return apply(_plan(source, weights), source, progress)

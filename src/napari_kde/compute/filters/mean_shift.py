@@ -2,13 +2,12 @@
 
 from typing import Annotated, Unpack
 
-import numpy as np
-
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
 from . import window
-from .climb import Climb, Estimator, EstimatorOption, Kernel, climb
+from .climb import Climb, EstimatorOption, Kernel, climb
 from .tuning import Choices, tune
 
 _CHOICES = {
@@ -17,43 +16,32 @@ _CHOICES = {
 }
 
 
-def plan(
-    image: Image,
-    spatial_bandwidth: float,
-    bandwidths: np.ndarray,
-    kernel: Kernel,
-    estimator: Estimator,
-    max_iterations: int,
-    tolerance: float,
-) -> Climb:
+def ascent(image: Image, options: Settings) -> Climb:
     """The climb for settled options."""
-    radius = spatial_bandwidth * (2 if kernel == "gaussian" else 1)
+    size, kernel = options["spatial_bandwidth"], options["kernel"]
+    radius = size * (2 if kernel == "gaussian" else 1)
     window.checked_size(image, radius, "spatial_bandwidth")
-    return climb(
-        image, radius, spatial_bandwidth, bandwidths, kernel, estimator, max_iterations, tolerance
-    )
+    bandwidths = image.per_channel(options["range_bandwidth"], "range_bandwidth")
+    stop = options["max_iterations"], options["tolerance"]
+    return climb(image, radius, size, bandwidths, kernel, options["estimator"], *stop)
 
 
-def _settle(
-    image: Image,
-    spatial_bandwidth: float | None,
-    range_bandwidth: PerChannel | None,
-    kernel: Kernel,
-    estimator: Estimator,
-    max_iterations: int,
-    tolerance: float,
-    progress: Progress,
-) -> Settings:
-    def build(trial: Image, size: float, bandwidths: np.ndarray) -> Stencil:
-        return plan(trial, size, bandwidths, kernel, estimator, max_iterations, tolerance).stencil
-
-    size, bandwidth = tune(
-        image, build, _CHOICES[kernel], spatial_bandwidth, range_bandwidth, progress
-    )
-    return {"spatial_bandwidth": size, "range_bandwidth": bandwidth}
+def _plan(image: Image, options: Settings) -> Stencil:
+    return ascent(image, options).stencil
 
 
-@operation(_settle)
+def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
+    def bandwidths(*pair: PerChannel) -> Settings:
+        return dict(zip(("spatial_bandwidth", "range_bandwidth"), pair, strict=True))
+
+    def build(trial: Image, size: float, tonal: PerChannel) -> Stencil:
+        return _plan(trial, options | bandwidths(size, tonal))
+
+    given = options["spatial_bandwidth"], options["range_bandwidth"]
+    return bandwidths(*tune(image, build, _CHOICES[options["kernel"]], *given, progress))
+
+
+@operation(_settle, _plan)
 def mean_shift(
     image: Pixels,
     *,
@@ -100,9 +88,6 @@ def mean_shift(
     >>> mean_shift(np.array([[0, 2, 4, 100, 104]]), spatial_bandwidth=2, range_bandwidth=10)
     array([[  2.,   2.,   2., 102., 102.]])
     """
+    options = locals()
     source = Image.of(image, **layout)
-    rest = (kernel, estimator, max_iterations, tolerance)
-    chosen = _settle(source, spatial_bandwidth, range_bandwidth, *rest, progress)
-    bandwidths = source.per_channel(chosen["range_bandwidth"], "range_bandwidth")
-    stencil = plan(source, chosen["spatial_bandwidth"], bandwidths, *rest).stencil
-    return apply(stencil, [source], progress)
+    return apply(_plan(source, options | _settle(source, options, progress)), source, progress)

@@ -2,12 +2,14 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
 import numpy as np
 
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
 from . import window
 from .climb import Estimator, EstimatorOption, Kernel, climb
@@ -17,15 +19,22 @@ from .weighted_mean import Weights, weighted_mean
 _CHOICES = Choices(sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2.4)
 
 
-def _one_pass(
-    image: Image, radius: float, bandwidths: np.ndarray, kernel: Kernel, estimator: Estimator
+def _plan(
+    image: Image,
+    radius: float,
+    sigma_range: PerChannel,
+    kernel: Kernel,
+    estimator: Estimator,
+    iterations: int,
 ) -> Stencil:
     steps, _ = window.taps(image, radius, "radius")
+    bandwidths = image.per_channel(sigma_range, "sigma_range")
     if estimator == "pixels":
         weights = Weights(steps, np.zeros(len(steps)), bandwidths, gaussian=kernel == "gaussian")
-        return weighted_mean(weights, image)
-    # Over the continuous image, a pass is one step of mean shift with no weight for distance.
-    return climb(image, radius, math.inf, bandwidths, kernel, estimator).stencil
+        stencil = weighted_mean(weights, image)
+    else:  # a pass is then one step of mean shift, with no weight for distance
+        stencil = climb(image, radius, math.inf, bandwidths, kernel, estimator).stencil
+    return replace(stencil, passes=iterations)
 
 
 def _settle(
@@ -37,12 +46,12 @@ def _settle(
     iterations: int,
     progress: Progress,
 ) -> Settings:
-    build = functools.partial(_one_pass, kernel=kernel, estimator=estimator)
-    radius, sigma_range = tune(image, build, _CHOICES, radius, sigma_range, progress, iterations)
+    build = functools.partial(_plan, kernel=kernel, estimator=estimator, iterations=iterations)
+    radius, sigma_range = tune(image, build, _CHOICES, radius, sigma_range, progress)
     return {"radius": radius, "sigma_range": sigma_range}
 
 
-@operation(_settle)
+@operation(_settle, _plan)
 def neighborhood(
     image: Pixels,
     *,
@@ -79,6 +88,5 @@ def neighborhood(
     """
     source = Image.of(image, **layout)
     chosen = _settle(source, radius, sigma_range, kernel, estimator, iterations, progress)
-    bandwidths = source.per_channel(chosen["sigma_range"], "sigma_range")
-    stencil = _one_pass(source, chosen["radius"], bandwidths, kernel, estimator)
-    return apply(stencil, [source], progress, passes=iterations)
+    stencil = _plan(source, **chosen, kernel=kernel, estimator=estimator, iterations=iterations)
+    return apply(stencil, source, progress)

@@ -8,6 +8,7 @@ import numpy as np
 from ..engine.blocks import Block, Stencil, block_pixels
 from ..engine.image import Region
 from ..engine.jit import inline, kernel
+from .window import normalised
 
 # Longer runs of equal taps are summed at a cost that does not grow with their length.
 _LONG_RUN = 15
@@ -21,11 +22,18 @@ def separable(taps: Sequence[np.ndarray]) -> Stencil:
     def work(block: Block, out: np.ndarray, values: np.ndarray) -> None:
         smooth(out, values, taps, block.inner)
 
+    def weigh(block: Block, values: np.ndarray) -> np.ndarray:
+        z, y, x = (
+            row[len(row) // 2 - start :][:length]
+            for row, start, length in zip(taps, block.margin, values.shape[1:], strict=True)
+        )
+        return normalised(z[:, None, None] * y[:, None] * x, values)
+
     z, y, x = (len(row) // 2 for row in taps)
     cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
     # A block several halos wide keeps the halo's share of the work from growing with the size.
     pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * reach + 1 for reach in (z, y, x)))
-    return Stencil(work, (z, y, x), pixels)
+    return Stencil(work, (z, y, x), pixels, weigh=weigh)
 
 
 def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> None:

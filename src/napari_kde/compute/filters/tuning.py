@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..engine import sample
-from ..engine.blocks import Stencil, apply
+from ..engine.blocks import Stencil
 from ..engine.image import Image, Progress, as_option
+from ..engine.mapping import apply
 from ..engine.options import PerChannel
 from ..engine.threads import stage
 from . import noise
@@ -40,12 +42,11 @@ class Choices:
 
 def tune(
     image: Image,
-    build: Callable[[Image, float, np.ndarray], Stencil],
+    build: Callable[[Image, float, Any], Stencil],
     choices: Choices,
     size: float | None,
     bandwidth: PerChannel | None,
     progress: Progress,
-    passes: int = 1,
 ) -> tuple[float, PerChannel]:
     """Fill in whichever of a filter's spatial size and range bandwidth is None.
 
@@ -57,7 +58,7 @@ def tune(
     if size is not None and bandwidth is not None:
         return size, bandwidth
     typical = build(image, size or choices.size, np.ones(image.channels))
-    trial = _Trial(image, _AFFORDABLE * typical.pixels // passes, progress)
+    trial = _Trial(image, _AFFORDABLE * typical.pixels // typical.passes, progress)
     if not trial.noisy:
         return size or choices.sizes[0], as_option(trial.noise) if bandwidth is None else bandwidth
 
@@ -67,7 +68,7 @@ def tune(
     else:
         factors = image.per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
     i, j = _descend(
-        lambda i, j: trial.risk(build(trial.image, sizes[i], factors[j]), passes),
+        lambda i, j: trial.risk(build(trial.image, sizes[i], factors[j])),
         (len(sizes), len(factors)),
         (_nearest(sizes, choices.size), _nearest(factors[:, 0], choices.factor)),
     )
@@ -113,9 +114,9 @@ class _Trial:
         self._scored = np.flatnonzero(scored)
         self._given, self._probe = both[0].take(self._scored), probe.take(self._scored)
 
-    def risk(self, stencil: Stencil, passes: int = 1) -> float:
+    def risk(self, stencil: Stencil) -> float:
         """The filter's mean squared error, as a share of the noise's."""
-        both = apply(stencil, [self.image], self._progress, passes)
+        both = apply(stencil, self.image, self._progress)
         plain, probed = (x.take(self._scored) for x in both)
         followed = self._probe * (probed - plain) / _PROBE
         error = (plain - self._given) ** 2 + 2 * followed - self._probe**2

@@ -12,7 +12,7 @@ from ..engine.image import Image, Triple
 from ..engine.jit import inline, kernel
 from ..engine.lanes import Vector
 from ..engine.padded import Padded, Units, pad
-from .window import HALF_LOG2_E
+from .window import HALF_LOG2_E, laid_out, likeness, normalised
 
 # A squared difference this large is from a missing pixel.
 _MISSING = lanes.FAR**2 / 2
@@ -60,8 +60,15 @@ def weighted_mean(weights: Weights, image: Image, guide: Image | None = None) ->
         taps = _Taps(steps @ (own.slab, own.row, 1), powers, weights.gaussian, tonal)
         _filter(out, values[0], block.margin, unit, own, guides[0] if guides else None, taps)
 
+    def weigh(block: Block, *values: np.ndarray) -> np.ndarray:
+        widths = weights.bandwidths * (1 - 1e-9 * weights.strict)
+        tonal = likeness(values[-1], values[-1][:, *block.margin], widths, weights.gaussian)
+        spatial = laid_out(block, weights.steps, 2**weights.log2_spatial)
+        return normalised(spatial * tonal, values[0])
+
     z, y, x = weights.steps.max(axis=0).tolist()
-    return Stencil(work, (z, y, x), block_pixels(len(weights.steps) * image.channels))
+    pixels = block_pixels(len(weights.steps) * image.channels)
+    return Stencil(work, (z, y, x), pixels, guides=(guide,) if guide else (), weigh=weigh)
 
 
 @inline

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from ..engine.blocks import Block, lengths
 from ..engine.image import Image, Triple
 
 # Pixels in the box around a window: a radius of 249 in 2D, or 30 in 3D.
@@ -53,3 +54,26 @@ def _taps(
     squares = ((steps * spacing) ** 2).sum(axis=1)
     inside = np.sqrt(squares) <= radius * RIM
     return steps[inside], squares[inside]
+
+
+def laid_out(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights of the steps from a block's first pixel, over its outer region."""
+    laid, at = np.zeros(lengths(block.outer)), steps + block.margin
+    inside = np.all((at >= 0) & (at < laid.shape), axis=1)
+    laid[*at[inside].T] = weights[inside]
+    return laid
+
+
+def likeness(
+    values: np.ndarray, centre: np.ndarray, bandwidths: np.ndarray, gaussian: bool
+) -> np.ndarray:
+    """The range kernel over a block of values. It is for showing; the kernels have their own."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        squares = np.sum(((np.moveaxis(values, 0, -1) - centre) / bandwidths) ** 2, axis=-1)
+    return np.nan_to_num(np.exp(-squares / 2) if gaussian else 1.0 * (squares <= 1))
+
+
+def normalised(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The weights of the pixels that count, summing to 1 if there are any."""
+    weights = weights * np.isfinite(values).all(axis=0)
+    return weights / (weights.sum() or 1)

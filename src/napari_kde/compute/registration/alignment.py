@@ -118,7 +118,7 @@ def _refined(
     def work(each: Candidate) -> Candidate:
         placement = match.refine(each.placement, basis, 0.05)
         scales = np.linalg.svd(placement[:3, :3] @ back, compute_uv=False)
-        if _WILDEST_SCALE < scales.min() and scales.max() < 1 / _WILDEST_SCALE:
+        if scales.min() > _WILDEST_SCALE and scales.max() < 1 / _WILDEST_SCALE:
             return Candidate(placement, match.score(placement), each.current)
         return replace(each, score=match.score(each.placement))
 

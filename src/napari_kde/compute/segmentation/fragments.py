@@ -15,7 +15,7 @@ from ..engine.image import Triple
 from ..engine.jit import inline, kernel
 from ..filters.climb import Climb
 from .features import BINS, Levels, Space
-from .graph import Borders, Graph, borders_of, contract, number, regroup, unite
+from .graph import Graph, borders_of, contract, regroup, unite
 from .merging import absorb_small
 
 # Of the Gaussian that makes a region's counts a density, in bins.

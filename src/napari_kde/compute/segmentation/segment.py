@@ -4,14 +4,12 @@ import math
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
-import numpy as np
-
 from ..engine.image import Array, Image, Layout, Pixels, Progress, as_option
 from ..engine.options import Option, PerChannel, Settings, operation
 from ..engine.survey import total
 from ..engine.threads import stage
 from ..filters.climb import EstimatorOption
-from ..filters.mean_shift import plan
+from ..filters.mean_shift import ascent
 from .features import Levels, Sample
 from .fragments import Linker
 from .joining import join
@@ -151,7 +149,7 @@ def segment_tree(
     source = _in_time(source, size, time_bandwidth) if time_bandwidth else source
     bandwidths = source.per_channel(chosen["range_bandwidth"], "range_bandwidth")
 
-    climb = plan(source, size, bandwidths, "flat", estimator, max_iterations, _TOLERANCE)
+    climb = ascent(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
         climb = replace(climb, units=replace(climb.units, offset=0 * climb.units.offset))
     tiles = (sample.tiles(blur) - climb.units.offset[:, None, None, None]) / bandwidths[
@@ -168,7 +166,7 @@ def segment_tree(
     )
 
 
-@operation(_settle, like=segment_tree)
+@operation(_settle, like=[segment_tree])
 def segment(image: Pixels, *, merge: Merge = 1.0, **options: Any) -> Array:
     """Divide an image into regions: whole objects, by default, with nothing to tune.
 

@@ -76,5 +76,5 @@ def forgive_shadows(
         alike = lanes.squared_norm(seen - usual * light) < lanes.maximum(
             power * _TINT**2, width * width
         )
-        shaded = alike & (_DARKEST < light) & (light < _FAINTEST)
+        shaded = alike & (light > _DARKEST) & (light < _FAINTEST)
         lanes.store(support, (0,), at, lanes.where(shaded, 1, lanes.load(support, (0,), at)))

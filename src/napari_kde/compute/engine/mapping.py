@@ -1,0 +1,93 @@
+"""Mapping a stencil over an image: now, in part, or lazily. All three give the same values."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .blocks import Block, Stencil, around, between, cut, lengths, relative
+from .image import Array, Image, Progress, Region, Triple
+from .threads import run, stage
+
+# A lazy result's chunks are the source's, cut to at most this size so that a viewer's tile is quick.
+_CHUNK_PIXELS = 2**20
+
+
+def apply(stencil: Stencil, image: Image, progress: Progress = None) -> Array:
+    """The result, on the axes of the image. It is lazy if the image or a guide is."""
+    images = [image, *stencil.guides]
+    if not any(each.lazy for each in images):
+        return _within(stencil, image.whole, *images, progress=progress)
+
+    from .graphs import Graph
+
+    graph, bare = Graph(*images), replace(stencil, guides=())
+    for block in between(image, _chunk_borders(graph.chunks), _reach(stencil)):
+        parts = (graph.part(block.plane, block.outer, k) for k in range(len(images)))
+        graph.chunk(block.plane, block.core, functools.partial(_within, bare, block.inner), *parts)
+    return graph.array(image, image.dtype)
+
+
+def apply_to_part(
+    stencil: Stencil, image: Image, planes: Sequence[slice], region: Region, progress: Progress
+) -> np.ndarray:
+    """That part of the result, for which only it and its halo are read."""
+    block = around(image, region, _reach(stencil))
+    parts = [each.cropped(planes, block.outer).loaded() for each in (image, *stencil.guides)]
+    return _within(stencil, block.inner, *parts, progress=progress)
+
+
+def _reach(stencil: Stencil) -> Triple:
+    z, y, x = (n * stencil.passes for n in stencil.halo)
+    return z, y, x
+
+
+def _within(
+    stencil: Stencil, region: Region, image: Image, *guides: Image, progress: Progress = None
+) -> np.ndarray:
+    for k in range(stencil.passes):
+        wanted = region if k + 1 == stencil.passes else image.whole
+        part = stage(progress, k / stencil.passes, (k + 1) / stencil.passes)
+        image = replace(image, data=_once(stencil, wanted, [image, *guides], part))
+    return image.data
+
+
+def _once(
+    stencil: Stencil, region: Region, images: Sequence[Image], progress: Progress
+) -> np.ndarray:
+    first, shape = images[0], list(images[0].data.shape)
+    for axis, length in zip(first.spatial_axes, lengths(region)[3 - first.ndim :], strict=True):
+        shape[axis] = length
+    result = np.empty(shape, first.dtype)
+
+    def work(block: Block) -> None:
+        out = first.view(result, block.plane, relative(block.core, region))
+        made = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
+        stencil.work(block, made, *(image.read(block.plane, block.outer) for image in images))
+        if made is not out:
+            out[...] = made
+        if first.mask is not None:
+            counts, given = (
+                first.view(x, block.plane, block.core) for x in (first.mask, first.data)
+            )
+            np.copyto(out, given, where=~counts)
+
+    run(work, cut(first, stencil, region), progress)
+    return result
+
+
+def _chunk_borders(chunks: Sequence[tuple[int, ...]]) -> list[list[int]]:
+    sides = [max(each) for each in chunks]
+    while math.prod(sides) > _CHUNK_PIXELS:
+        axis = int(np.argmax(np.multiply(sides, (32, 1, 1))))  # a viewer shows one z at a time
+        sides[axis] = -(-sides[axis] // 2)
+    borders = []
+    for each, side in zip(chunks, sides, strict=True):
+        starts = np.cumsum([0, *each]).tolist()
+        borders.append(
+            [k for a, n in zip(starts, each, strict=False) for k in range(a, a + n, side)]
+            + starts[-1:]
+        )
+    return borders
