@@ -70,16 +70,15 @@ def _each(value: Any, count: int, name: str) -> list[Any]:
     return values * (count // len(values))
 
 
-def _settle_all(
+def _choose(
     images: Sequence[Image], ranges: Sequence[Any], options: Settings, progress: Progress
-) -> tuple[list[Bins], list[Any], int | None]:
-    """Each image's bins and bandwidth, and the number of neighbours."""
+) -> Settings:
+    """The automatic options. For two images, those that each has are pairs."""
     count, estimator = len(images), options["estimator"]
+    numbers = _each(options["bins"], count, "bins")
     bins = [
         settle_bins(image, number, checked_range(span), _AIMED_AT[count], stage(progress, 0, 0))
-        for image, number, span in zip(
-            images, _each(options["bins"], count, "bins"), ranges, strict=True
-        )
+        for image, number, span in zip(images, numbers, ranges, strict=True)
     ]
     widths = _each(options["bandwidth"], count, "bandwidth")
     if estimator == "kernel" and options["bandwidth"] is None:
@@ -87,36 +86,45 @@ def _settle_all(
             automatic_bandwidth(image, each, options["kernel"], count)
             for image, each in zip(images, bins, strict=True)
         ]
+    for_each: Settings = {
+        "bins": [each.count for each in bins],
+        "range": [(each.low, each.high) for each in bins],
+        "bandwidth": widths,
+    }
+    chosen = {k: x[0] if count == 1 or x[0] is None else tuple(x) for k, x in for_each.items()}
     automatic = math.isqrt(images[0].size) if estimator == "knn" else None
-    return bins, widths, options["neighbors"] or automatic
+    return chosen | {"neighbors": options["neighbors"] or automatic}
 
 
 def _probability(
-    images: Sequence[Image], ranges: Sequence[Any], options: Settings, progress: Progress
+    images: Sequence[Image], options: Settings, progress: Progress
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    bins, widths, neighbors = _settle_all(images, ranges, options, progress)
-    if options["estimator"] == "isocontour":
+    """For settled options."""
+    count, estimator = len(images), options["estimator"]
+    spans = np.reshape(options["range"], (count, 2)).tolist()
+    bins = [
+        Bins(n, *span) for n, span in zip(_each(options["bins"], count, "bins"), spans, strict=True)
+    ]
+    if estimator == "isocontour":
         masses = counting.areas(images, bins, options["interpolant"], progress)
-    elif options["estimator"] == "kernel":
+    elif estimator == "kernel":
+        widths = _each(options["bandwidth"], count, "bandwidth")
         masses = kernel_masses(images, bins, options["kernel"], widths, progress)
-    elif options["estimator"] == "knn" and neighbors:
-        masses = neighbour_masses(images, bins, neighbors, progress)
+    elif estimator == "knn":
+        masses = neighbour_masses(images, bins, options["neighbors"], progress)
     else:
         masses = counting.counts(images, bins, progress)
     if not masses.sum() > 0:
-        spans = " and ".join(f"({each.low:g}, {each.high:g})" for each in bins)
-        hint = (
-            " Isocontours need pixels that touch." if options["estimator"] == "isocontour" else ""
-        )
+        hint = " Isocontours need pixels that touch." if estimator == "isocontour" else ""
         raise ValueError(
-            f"Nothing lies in the range {spans}: the pixels are missing, masked or outside it.{hint}"
+            f"Nothing lies in the range {options['range']}: the pixels are missing, masked or "
+            f"outside it.{hint}"
         )
     return masses / masses.sum(), [each.edges for each in bins]
 
 
 def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
-    (bins,), (width,), k = _settle_all([image], [options["range"]], options, progress)
-    return {"bins": bins.count, "range": (bins.low, bins.high), "bandwidth": width, "neighbors": k}
+    return _choose([image], [options["range"]], options, progress)
 
 
 @operation(_settle)
@@ -152,8 +160,10 @@ def density(
     array([0.25, 0.25, 0.25, 0.25])
     """
     options = locals()
-    probability, (edges,) = _probability([Image.of(image, **layout)], [range], options, progress)
-    return Density(probability, edges)
+    source = Image.of(image, **layout)
+    chosen = _settle(source, options, progress)
+    probability, (edges,) = _probability([source], options | chosen, progress)
+    return Density(probability, edges, chosen)
 
 
 def _ranges(a: Image, b: Image, ranges: Any) -> Sequence[Any]:
@@ -168,13 +178,7 @@ def _ranges(a: Image, b: Image, ranges: Any) -> Sequence[Any]:
 
 
 def _settle_joint(a: Image, b: Image, options: Settings, progress: Progress) -> Settings:
-    bins, widths, k = _settle_all([a, b], _ranges(a, b, options["range"]), options, progress)
-    return {
-        "bins": tuple(each.count for each in bins),
-        "range": tuple((each.low, each.high) for each in bins),
-        "bandwidth": None if widths[0] is None else tuple(widths),
-        "neighbors": k,
-    }
+    return _choose([a, b], _ranges(a, b, options["range"]), options, progress)
 
 
 @operation(_settle_joint)
@@ -208,9 +212,9 @@ def joint_density(
     """
     options = locals()
     first, second = Image.of(a, **layout), Image.of(b, **layout)
-    ranges = _ranges(first, second, range)
-    probability, edges = _probability([first, second], ranges, options, progress)
-    return JointDensity(probability, (edges[0], edges[1]))
+    chosen = _settle_joint(first, second, options, progress)
+    probability, edges = _probability([first, second], options | chosen, progress)
+    return JointDensity(probability, (edges[0], edges[1]), chosen)
 
 
 @operation(_settle_joint, like=[joint_density])

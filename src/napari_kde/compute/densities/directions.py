@@ -59,6 +59,7 @@ class ChromaticityDensity:
     """The density of colours' directions, which integrates to 1 over the sphere."""
 
     _lobes: Lobes
+    settings: Settings  # the automatic options, as chosen
 
     def pdf(self, unit_vectors: Any, progress: Progress = None) -> np.ndarray:
         """Per steradian, at each (red, green, blue) direction along the last axis."""
@@ -100,7 +101,7 @@ def colours_of(rgb: Array, layout: Layout) -> Image:
 
 def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progress) -> Lobes:
     """The lobes of the colours' directions after projection by `plane`."""
-    width = options["bandwidth"] or cross_validated_bandwidth(image)
+    width = options["bandwidth"]
     method, components, unit = (
         options["method"],
         options["components"],
@@ -198,8 +199,9 @@ def chromaticity_density(
     array([16.1,  0. ])
     """
     options = locals()
-    lobes = _lobes(colours_of(rgb, layout), np.eye(3), options, progress)
-    return ChromaticityDensity(_fewer(lobes) if len(lobes.shares) > 1000 else lobes)
+    chosen = _settle(rgb, bandwidth, layout)
+    lobes = _lobes(colours_of(rgb, layout), np.eye(3), options | chosen, progress)
+    return ChromaticityDensity(_fewer(lobes) if len(lobes.shares) > 1000 else lobes, chosen)
 
 
 @operation(_settle, like=[chromaticity_density])
@@ -225,5 +227,6 @@ def hue_density(
     """
     given = bind(chromaticity_density, rgb, **options)
     layout: Any = {name: given[name] for name in Layout.__annotations__}
-    lobes = _lobes(colours_of(rgb, layout), CHROMA_PLANE, given, given["progress"])
-    return Density(lobes.on_circle(bins), np.linspace(0, 2 * np.pi, bins + 1))
+    chosen = _settle(rgb, given["bandwidth"], layout)
+    lobes = _lobes(colours_of(rgb, layout), CHROMA_PLANE, given | chosen, given["progress"])
+    return Density(lobes.on_circle(bins), np.linspace(0, 2 * np.pi, bins + 1), chosen)

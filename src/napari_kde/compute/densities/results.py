@@ -1,8 +1,10 @@
 """What the density functions return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from ..engine.options import Settings
 
 
 def entropy(probability: np.ndarray) -> float:
@@ -17,6 +19,7 @@ class Density:
 
     probability: np.ndarray
     edges: np.ndarray
+    settings: Settings = field(default_factory=dict)  # the automatic options, as chosen
 
     @property
     def centres(self) -> np.ndarray:
@@ -35,6 +38,7 @@ class JointDensity:
 
     probability: np.ndarray
     edges: tuple[np.ndarray, np.ndarray]
+    settings: Settings = field(default_factory=dict)
 
     @property
     def marginals(self) -> tuple[Density, Density]:

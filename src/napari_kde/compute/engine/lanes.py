@@ -114,6 +114,7 @@ for _functions, _emit in (
 for _function, _test in (
     (operator.le, _comparison("<=")),
     (operator.lt, _comparison("<")),
+    (operator.gt, _comparison(">")),
     (operator.and_, ir.IRBuilder.and_),
 ):
     _overload(_function, _test, lambda a, b: Mask())

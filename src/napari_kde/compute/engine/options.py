@@ -42,6 +42,7 @@ class Declared:
     kinds: tuple[Any, ...]
     default: Any
     option: Option
+    keyword: bool
 
     @functools.cached_property
     def choices(self) -> tuple[Any, ...]:
@@ -64,8 +65,8 @@ class Declared:
         """Raise unless the value is of this option's type and within its bounds."""
         if value is None and self.optional:
             return
-        if self.choices and (isinstance(value, str) or int not in self.kinds):
-            if not isinstance(value, str) or value not in self.choices:
+        if self.choices:
+            if not isinstance(value, str | numbers.Integral) or value not in self.choices:
                 listed = ", ".join(map(repr, self.choices))
                 raise ValueError(f"{self.name} must be one of {listed}, not {value!r}.")
         elif bool in self.kinds:
@@ -104,7 +105,9 @@ def declared(function: Callable[..., Any]) -> dict[str, Declared]:
             kind, option = arguments_of(parameter.annotation)
             is_union = origin_of(kind) in (Union, types.UnionType)
             kinds = arguments_of(kind) if is_union else (kind,)
-            found[name] = Declared(name, kinds, parameter.default, option)
+            found[name] = Declared(
+                name, kinds, parameter.default, option, parameter.kind is parameter.KEYWORD_ONLY
+            )
     return found
 
 

@@ -94,7 +94,7 @@ def _places(image: Image, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...
 def _read(image: Image, places: Sequence[tuple[tuple[int, ...], Region]]) -> list[np.ndarray]:
     arrays = [image.data] if image.mask is None else [image.data, image.mask]
     pieces = [[image.view(array, *place) for array in arrays] for place in places]
-    if not all(isinstance(array, np.ndarray) for array in arrays):
+    if image.lazy:
         import dask
 
         (pieces,) = dask.compute(pieces)  # together, so that a chunk is read once

@@ -63,12 +63,8 @@ def _settle(
     progress: Progress,
 ) -> Settings:
     build = functools.partial(_plan, radius=radius)
-    lead = _guide(image, guide)
-    if lead is not None and sigma_spatial is None:
-        # How far to reach depends on the image's noise, and what is an edge on the guide's.
-        sigma_spatial, _ = tune(image, build, _CHOICES, None, None, progress)
     sigma_spatial, sigma_range = tune(
-        lead or image, build, _CHOICES, sigma_spatial, sigma_range, progress
+        image, build, _CHOICES, sigma_spatial, sigma_range, progress, _guide(image, guide)
     )
     return {
         "sigma_spatial": sigma_spatial,

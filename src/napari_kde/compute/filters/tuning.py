@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,9 @@ from . import noise
 
 # Range bandwidths to choose from, in units of the noise.
 _FACTORS = 2.0 ** (np.arange(-3, 17) / 4)
+# A guide is not probed, so it might share the image's noise unseen. Its bandwidth is kept above its
+# own noise, and in a guide without noise, is counted in this share of the spread.
+_LEAST_GUIDED, _CLEANEST_GUIDE = 2.0, 0.01
 # The probe's strength in units of the noise: enough to see past a hard threshold's jumps.
 _PROBE = 0.25
 # A trial is at most this many blocks' work, and needs no more pixels than `_ENOUGH`.
@@ -42,31 +44,36 @@ class Choices:
 
 def tune(
     image: Image,
-    build: Callable[[Image, float, Any], Stencil],
+    build: Callable[..., Stencil],
     choices: Choices,
     size: float | None,
     bandwidth: PerChannel | None,
     progress: Progress,
+    guide: Image | None = None,
 ) -> tuple[float, PerChannel]:
     """Fill in whichever of a filter's spatial size and range bandwidth is None.
 
     `build(image, size, bandwidths)` makes the filter. It is tried on a sample and judged by Stein's
     unbiased risk estimate: the squared residual, plus twice what the output follows of the noise.
     That is measured by adding a probe of the noise's own local strength. Each channel's bandwidth
-    is the same multiple of its noise.
+    is the same multiple of its noise. With a `guide`, which `build` then gets too, it is the guide's.
     """
     if size is not None and bandwidth is not None:
         return size, bandwidth
     typical = build(image, size or choices.size, np.ones(image.channels))
-    trial = _Trial(image, _AFFORDABLE * typical.pixels // typical.passes, progress)
+    trial = _Trial(image, _AFFORDABLE * typical.pixels // typical.passes, progress, guide)
+    if guide:
+        build = functools.partial(build, guide=trial.guide)
     if not trial.noisy:
         return size or choices.sizes[0], as_option(trial.noise) if bandwidth is None else bandwidth
 
     sizes = choices.sizes if size is None else [size]
     if bandwidth is None:
-        factors = _FACTORS[:, None] * np.ones(image.channels)
+        factors = np.outer(
+            _FACTORS[_LEAST_GUIDED * bool(guide) <= _FACTORS], np.ones(len(trial.noise))
+        )
     else:
-        factors = image.per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
+        factors = (guide or image).per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
     i, j = _descend(
         lambda i, j: trial.risk(build(trial.image, sizes[i], factors[j])),
         (len(sizes), len(factors)),
@@ -91,8 +98,11 @@ def tune_size(
 class _Trial:
     """A sample in units of its noise, stacked on a copy with a probe of more noise added."""
 
-    def __init__(self, like: Image, pixels: int, progress: Progress) -> None:
-        found = noise.measure(*sample.tiles([like]))
+    def __init__(
+        self, like: Image, pixels: int, progress: Progress, guide: Image | None = None
+    ) -> None:
+        own, *guiding = sample.tiles([like, guide] if guide else [like])
+        found = noise.measure(own)
         self.noise, self.noisy = found.level, found.noisy
         self._progress = stage(progress, 0, 0)
         # A slow filter is tried on fewer tiles. A small image is probed several times over.
@@ -111,6 +121,14 @@ class _Trial:
         values, probe, scored = (np.concatenate(x, axis=axis) for x in (tiles, probe, scored))
         both = np.stack([values, values + _PROBE * probe]).astype(np.float32)
         self.image = replace(like, data=both, channel_axis=1, stack_axes=(0,), mask=None)
+        for each in guiding:
+            self.noise = np.maximum(
+                noise.measure(each).level, _CLEANEST_GUIDE * sample.spread(each)
+            )
+            each = (each - sample.typical(each)[:, None, None, None]) / self.noise[
+                :, None, None, None
+            ]
+            self.guide = np.stack([np.concatenate(each[chosen], axis=axis)] * 2)
         self._scored = np.flatnonzero(scored)
         self._given, self._probe = both[0].take(self._scored), probe.take(self._scored)
 

@@ -1,0 +1,1 @@
+"""Layers in, layers out: axes, units, placement, multiscale and provenance. No Qt."""

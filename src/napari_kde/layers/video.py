@@ -1,0 +1,86 @@
+"""Foreground detection on layers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from .. import compute
+from ..compute.engine.image import Progress
+from ..compute.engine.options import Settings
+from ..compute.video.foreground import Output
+from . import provenance
+from .grids import READ, reading
+from .registration import frames_of, in_time
+from .results import finished, image_like, labels_like
+from .view import Source, View
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Foreground:
+    """What moves in a layer. Each property makes a new layer."""
+
+    _found: compute.Foreground
+    _view: View
+    _call: str
+    _options: Settings
+
+    @property
+    def mask(self) -> Labels:
+        """1 where a pixel is foreground."""
+        return self.output("mask")
+
+    @property
+    def background(self) -> Image:
+        """The estimated background, under each frame's own lighting."""
+        return self.output("background")
+
+    @property
+    def subtracted(self) -> Image:
+        """The frames less their background. For RGB, the size of the difference."""
+        return self.output("subtracted")
+
+    @property
+    def probability(self) -> Image:
+        """That a pixel is foreground, before cleaning."""
+        return self.output("probability")
+
+    def output(self, output: Output, progress: Progress = None) -> Any:
+        """One of the four by name, with progress."""
+        view, metadata = self._view, provenance.record(f"{self._call}.{output}", self._options)
+        if output == "mask":
+            return labels_like(
+                view, [self._found.mask.astype(np.uint8)], "foreground", metadata=metadata
+            )
+        values = self._found.output(output, progress)
+        if output == "probability":
+            if view.channel_axis is not None and not view.rgb:
+                values = np.broadcast_to(np.expand_dims(values, view.channel_axis), view.shape)
+            look = {"rgb": False, "contrast_limits": (0, 1), "colormap": "magma"}
+            return image_like(view, [values], output, same_values=False, metadata=metadata, **look)
+        values = np.moveaxis(values, 1, 0) if view.channel_axis == 0 else values
+        if output == "background":
+            return image_like(view, [finished(view, values, False)], output, metadata=metadata)
+        size = np.ptp(view.layer.contrast_limits) / 2
+        if view.rgb:
+            values = finished(replace(view, alpha=None), abs(values), False)
+        limits = (0, 2 * size) if view.rgb else (-size, size)
+        return image_like(
+            view, [values], output, same_values=False, contrast_limits=limits, metadata=metadata
+        )
+
+
+@reading(like=[compute.detect_foreground, *READ])
+def detect_foreground(layer: Source, **options: Any) -> Foreground:
+    """Find what moves in a time series: the pixels whose value is improbable, given other frames.
+
+    Returns
+    -------
+    Foreground
+        With the layers `mask`, `background`, `subtracted` and `probability`.
+    """
+    view, rest = in_time(layer, options)
+    frames, layout = frames_of(view.chunked() if len(view.levels()) > 1 else view)
+    found = compute.detect_foreground(frames, **rest, **layout)
+    return Foreground(found, view, provenance.call(detect_foreground, layer, **options), options)

@@ -1,0 +1,152 @@
+"""The frame of every plot: napari's theme, a read-out under the cursor, and export."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from napari import Viewer
+from napari.utils.colormaps import ensure_colormap
+from napari.utils.notifications import show_error
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QPointF, QRectF
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+
+from ..fields import plain_label
+
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
+
+
+class Canvas(QWidget):
+    """A subclass has `paint` draw what it holds, and gives a `table` and a `describe` of it."""
+
+    def __init__(self, viewer: Viewer | None, height: int = 220) -> None:
+        super().__init__()
+        self._viewer, self.graphics = viewer, pg.GraphicsLayoutWidget()
+        self.graphics.setMinimumHeight(height)
+        self.graphics.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.graphics.ci.setContentsMargins(0, 0, 4, 0)
+        self.plots: list[pg.PlotItem] = []
+        self.readout, self.controls = plain_label(" "), QHBoxLayout()
+        export = QPushButton("Export…", toolTip="Save the picture as PNG, or its numbers as CSV.")
+        export.clicked.connect(self._ask_export)
+        self.controls.addStretch(1)
+        self.controls.addWidget(export)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.graphics, 1)
+        layout.addWidget(self.readout)
+        layout.addLayout(self.controls)
+        self.graphics.scene().sigMouseMoved.connect(self.hover)
+        self._apply_theme()
+        if viewer is not None:
+            viewer.events.theme.connect(self._apply_theme)
+
+    def paint(self) -> None:
+        raise NotImplementedError
+
+    def table(self) -> dict[str, Any]:
+        """The plotted numbers, by column."""
+        raise NotImplementedError
+
+    def describe(self, plot: int, x: float, y: float) -> str:
+        """What is at a point of one of the plots."""
+        return f"{x:.5g}, {y:.5g}"
+
+    def arrange(self, count: int, columns: int = 2) -> list[pg.PlotItem]:
+        """That many empty plots. They keep their zoom if there were as many before."""
+        if len(self.plots) != count:
+            self.graphics.clear()
+            self.plots = [
+                self.graphics.addPlot(
+                    k // columns, k % columns, viewBox=self.view_box(), enableMenu=False
+                )
+                for k in range(count)
+            ]
+        for plot in self.plots:
+            plot.clear()
+            for side in ("left", "bottom"):
+                plot.getAxis(side).setPen(self.ink)
+                plot.getAxis(side).setTextPen(self.ink)
+                plot.getAxis(side).enableAutoSIPrefix(False)
+        return self.plots
+
+    def view_box(self) -> pg.ViewBox:
+        return pg.ViewBox(enableMenu=False)
+
+    def title(self, plot: pg.PlotItem, text: str) -> None:
+        """The text is markup, so it must not be the user's."""
+        plot.setTitle(text, color=self.ink, size="9pt")
+        plot.titleLabel.setMinimumWidth(0)
+
+    def legend(self, plot: pg.PlotItem) -> None:
+        plot.addLegend(offset=(-4, 4), verSpacing=-6).setLabelTextColor(self.ink)
+
+    def hover(self, where: QPointF) -> None:
+        for k, plot in enumerate(self.plots):
+            if plot.vb.sceneBoundingRect().contains(where):
+                point = plot.vb.mapSceneToView(where)
+                self.readout.setText(self.describe(k, point.x(), point.y()))
+
+    def export(self, path: str | Path) -> None:
+        """Write the numbers if the name ends in .csv, and otherwise the picture."""
+        if Path(path).suffix.lower() == ".csv":
+            columns = self.table()
+            with open(path, "w", newline="", encoding="utf-8") as file:
+                rows = zip(*(np.ravel(each).tolist() for each in columns.values()), strict=True)
+                csv.writer(file).writerows([list(columns), *rows])
+        elif not self.graphics.grab().save(str(path), "PNG"):
+            raise OSError(f"Could not write {path}.")
+
+    def _ask_export(self) -> None:
+        if path := ask_for_file(
+            self, "Export the plot", ["PNG picture (*.png)", "CSV table (*.csv)"]
+        ):
+            try:
+                self.export(path)
+            except OSError as error:
+                show_error(str(error))
+
+    def _apply_theme(self) -> None:
+        theme = get_theme("light" if self._viewer is None else self._viewer.theme)
+        self.ink = theme.text.as_hex()
+        self.graphics.setBackground(theme.canvas.as_hex())
+        if self.plots:
+            self.paint()
+
+
+def picture(
+    values: np.ndarray, xs: Sequence[float], ys: Sequence[float], colormap: str
+) -> pg.ImageItem:
+    """Values indexed [x, y], spanning from the first to the last of `xs` and of `ys`."""
+    known = values[np.isfinite(values)]
+    low, high = (known.min(), known.max()) if known.size else (0, 1)
+    item = pg.ImageItem(
+        values, axisOrder="col-major", levels=(low, high if high > low else low + 1)
+    )
+    item.setLookupTable(
+        (ensure_colormap(colormap).map(np.linspace(0, 1, 256)) * 255).astype(np.uint8)
+    )
+    item.setRect(QRectF(xs[0], ys[0], xs[-1] - xs[0], ys[-1] - ys[0]))
+    return item
+
+
+def ask_for_file(parent: QWidget, title: str, kinds: Sequence[str], saving: bool = True) -> str:
+    """A path, or nothing. The chosen kind's suffix is added before Qt asks about overwriting."""
+    dialog = QFileDialog(parent, title)
+    dialog.setNameFilters(kinds)
+    dialog.setAcceptMode(
+        QFileDialog.AcceptMode.AcceptSave if saving else QFileDialog.AcceptMode.AcceptOpen
+    )
+
+    def use_suffix(kind: str) -> None:
+        dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")"))
+
+    use_suffix(kinds[0])
+    dialog.filterSelected.connect(use_suffix)
+    path = dialog.selectedFiles()[0] if dialog.exec() else ""
+    dialog.deleteLater()
+    return str(path)

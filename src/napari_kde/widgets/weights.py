@@ -1,0 +1,63 @@
+"""A small table in which to type a kernel."""
+
+import numpy as np
+from magicgui.widgets import Container, SpinBox
+from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+
+from .fields import numbers
+
+_ROW_HEIGHT = 22
+
+
+class WeightsField(Container):
+    """A square of weights. It starts as the kernel that changes nothing."""
+
+    def __init__(self) -> None:
+        self.side = SpinBox(value=3, min=3, max=9, step=2, tooltip="The side of the table.")
+        super().__init__(widgets=[self.side], labels=False)
+        self.margins, self.table = (0, 0, 0, 0), QTableWidget()
+        for header in (self.table.horizontalHeader(), self.table.verticalHeader()):
+            header.hide()
+            header.setMinimumSectionSize(16)
+            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.native.layout().addWidget(self.table)
+        self._fill([["0", "0", "0"], ["0", "1", "0"], ["0", "0", "0"]])
+        self.side.changed.connect(self._resize)
+        self.table.itemChanged.connect(self._edited)
+
+    @property
+    def value(self) -> list[list[float]]:
+        return [
+            [sum(numbers(text or "0", "weights", False)) for text in row] for row in self._texts()
+        ]
+
+    @value.setter
+    def value(self, weights: list[list[float]]) -> None:
+        self.side.value = len(weights)
+        self._fill([[f"{weight:g}" for weight in row] for row in weights])
+        self._edited()
+
+    def _texts(self) -> list[list[str]]:
+        side = range(self.table.rowCount())
+        return [[self.table.item(y, x).text().strip() for x in side] for y in side]
+
+    def _fill(self, texts: list[list[str]]) -> None:
+        self.table.blockSignals(True)
+        self.table.setRowCount(len(texts))
+        self.table.setColumnCount(len(texts))
+        self.table.setFixedHeight(_ROW_HEIGHT * len(texts) + 4)
+        for y, x in np.ndindex(len(texts), len(texts)):
+            self.table.setItem(y, x, QTableWidgetItem(texts[y][x]))
+        self.table.blockSignals(False)
+
+    def _resize(self) -> None:
+        """What was typed stays in the middle."""
+        side, texts = (
+            self.side.value,
+            np.pad(np.array(self._texts(), object), 9, constant_values="0"),
+        )
+        start = len(texts) // 2 - side // 2
+        self._fill(texts[start : start + side, start : start + side].tolist())
+
+    def _edited(self) -> None:
+        self.changed.emit(self)
