@@ -61,7 +61,7 @@ def spread(sample: np.ndarray) -> np.ndarray:
 def white(sample: np.ndarray) -> float:
     """The brightest value of any channel, but for hot pixels."""
     known = sample[sample > 0]
-    return float(np.quantile(known, 0.9999, method="lower")) if known.size else 1.0
+    return float(np.quantile(known, 0.9999, method="nearest")) if known.size else 1.0
 
 
 def _sides(shape: Sequence[int], pixels: int) -> list[int]:

@@ -85,6 +85,7 @@ def mean_shift(
 
     Examples
     --------
+    >>> import numpy as np
     >>> mean_shift(np.array([[0, 2, 4, 100, 104]]), spatial_bandwidth=2, range_bandwidth=10)
     array([[  2.,   2.,   2., 102., 102.]])
     """

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Cuts along each edge of a simplex, by its dimension: 16, 16 and 27 points in each.
-_CUTS = {1: 16, 2: 4, 3: 3}
+# Cuts along each edge of a simplex, by its dimension: 16, 36 and 27 points in each.
+_CUTS = {1: 16, 2: 6, 3: 3}
 
 
 class Mesh(NamedTuple):

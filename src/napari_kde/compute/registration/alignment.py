@@ -57,22 +57,28 @@ class Alignment:
         return replace(match, most_bins=5) if feature == "edges" and level < 3 else match
 
     def compete(
-        self, feature: Feature, start: np.ndarray, searched: Model | None, progress: Progress
+        self,
+        feature: Feature,
+        effort: int,
+        start: np.ndarray,
+        searched: Model | None,
+        progress: Progress,
     ) -> list[Candidate]:
         """The distinct placements that are left after the first levels, best first.
 
-        Beside the start, every shift is tried at each orientation of the `searched` model.
+        Beside the start, every shift is tried at each orientation of the `searched` model. Each
+        step of `effort` is twice as fine, tries more orientations and keeps more of them.
         """
-        # Edges say little at the coarsest level, so in 2D their search is twice as fine.
-        first = int(feature == "edges" and self.ndim == 2)
+        more = (2 if self.ndim == 2 else 4) ** effort
         rounds, candidates = _ROUNDS[self.ndim], [Candidate(start, current=True)]
+        samples = 3 if effort else 1
         if searched:
-            match = self.match(first, feature, _SEARCH_SAMPLES * 3**first)
-            linears = start[:3, :3] @ motions.orientations(searched, self.ndim, 2**first)
+            match = self.match(effort, feature, _SEARCH_SAMPLES * samples)
+            linears = start[:3, :3] @ motions.orientations(searched, self.ndim, more)
             found = search(
                 match,
                 linears,
-                rounds[0][0] * 2**first,
+                rounds[0][0] * more,
                 min(match.most_bins, 8),
                 stage(progress, 0, 0.5),
             )
@@ -80,7 +86,7 @@ class Alignment:
         for k, (kept, count) in enumerate(rounds):
             if k:
                 candidates = [x for rank, x in enumerate(candidates) if rank < kept or x.current]
-            match = self.match(min(k + first, 2), feature, count * 3**first)
+            match = self.match(min(k + effort, 2), feature, count * samples)
             # Shear and stretch would let a wrong placement fit the outline, so they come later.
             model: Model = "similarity" if self.model == "affine" and k == 0 else self.model
             part = stage(progress, (3 + k) / 6, (4 + k) / 6)

@@ -63,7 +63,7 @@ class _Joint:
         on_mesh = estimator in ("isocontour", "point")
         self._shape, world = _mesh(first, pitch) if on_mesh else _pixels(first, pitch)
         self._points = np.pad(world, ((0, 0), (0, 3)))
-        self._own = parzen.values_at(first.values, first.from_world, self._points)
+        self._own = parzen.values_at(first.values, first.from_world, self._points, np.nan)
         if anchor is not None:
             self._own[np.isnan(self._seen(anchor))] = np.nan
         self.at: Callable[[np.ndarray], np.ndarray] = {
@@ -76,8 +76,7 @@ class _Joint:
 
     def _seen(self, placement: np.ndarray) -> np.ndarray:
         return parzen.values_at(
-            self._second.values, self._second.from_world @ placement, self._points
-        )
+            self._second.values, self._second.from_world @ placement, self._points, np.nan)
 
     def _indices(self, placement: np.ndarray) -> np.ndarray:
         return motions.move(self._second.from_world @ placement, self._points[:, :3])

@@ -53,13 +53,13 @@ class Match:
         """From the points to the other image's indices."""
         return self.other.from_world @ placement @ self.frame
 
-    def seen(self, placement: np.ndarray) -> np.ndarray:
+    def seen(self, placement: np.ndarray, outside: float = np.nan) -> np.ndarray:
         """The other image's value under each sample, or NaN."""
-        return parzen.values_at(self.other.values, self.matrix(placement), self.points)
+        return parzen.values_at(self.other.values, self.matrix(placement), self.points, outside)
 
-    def overlapping(self, placement: np.ndarray) -> "Match":
+    def overlapping(self, placement: np.ndarray, outside: float = np.nan) -> "Match":
         """With only the samples that fall on the other image."""
-        lands = np.flatnonzero(~np.isnan(self.seen(placement)))
+        lands = np.flatnonzero(~np.isnan(self.seen(placement, outside)))
         return replace(self, points=self.points.take(lands, 0), values=self.values[lands])
 
     def information(self, placement: np.ndarray, bins: int) -> float:
@@ -69,8 +69,12 @@ class Match:
         )
 
     def score(self, placement: np.ndarray) -> float:
-        """Information times the overlapping share. Alone, it would reward a tiny overlap."""
-        inside = self.overlapping(placement)
+        """Information times the overlapping share. Alone, it would reward a tiny overlap.
+
+        Around a specimen on a blank field there is only more of the field, so that a turned
+        placement loses nothing by the empty corners that it leaves out.
+        """
+        inside = self.overlapping(placement, self.other.surround)
         if len(inside.points) < FEWEST:
             return 0.0
         found = inside._information(placement, self.bins, _NO_GRADIENT, _NO_CURVATURE)
@@ -140,7 +144,7 @@ def scatter(grid: Grid, count: int) -> tuple[np.ndarray, np.ndarray]:
     points[:, :3] = (
         (np.indices(cells, np.float32).reshape(3, -1) + jitter) * (lengths / cells)[:, None]
     ).T
-    values = parzen.values_at(grid.values, np.eye(4), points)
+    values = parzen.values_at(grid.values, np.eye(4), points, np.nan)
     if np.isnan(values).any():
         points, values = points[~np.isnan(values)], values[~np.isnan(values)]
     points[:, :3] = motions.move(grid.to_world, points[:, :3])

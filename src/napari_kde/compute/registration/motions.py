@@ -81,5 +81,5 @@ def orientations(model: Model, ndim: int, fineness: int) -> np.ndarray:
         # Volumes are often stored with their axes in another order, so quarter turns are tried too.
         turns = np.concatenate([Rotation.create_group("O").as_matrix(), spiral.as_matrix()])
     scaled = np.arange(3) >= 3 - ndim
-    powers = [0] if model == "rigid" else np.linspace(-1, 1, 2 * fineness + 1)
+    powers = [0] if model == "rigid" else np.linspace(-1, 1, 3 if ndim == 3 else 2 * fineness + 1)
     return np.concatenate([turns * _LARGEST_SCALE ** (power * scaled) for power in powers])

@@ -53,9 +53,9 @@ def _interpolate(image: np.ndarray, at: Point) -> tuple[float, float, float, flo
 
 
 @kernel
-def values_at(image: np.ndarray, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The interpolated values, with NaN where missing or outside."""
-    values = np.full(len(points), np.nan)
+def values_at(image: np.ndarray, matrix: np.ndarray, points: np.ndarray, outside: float) -> np.ndarray:
+    """The interpolated values, with NaN where missing."""
+    values = np.full(len(points), outside)
     for i in range(len(points)):
         at, inside = _map(matrix, points, i), True
         for axis in range(3):

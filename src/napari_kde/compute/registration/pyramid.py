@@ -17,6 +17,8 @@ Feature: TypeAlias = Literal["intensity", "edges"]
 BLUR = 0.6
 # This share of values is clipped at each end, so that hot pixels cannot squeeze the rest.
 _CLIPPED = 0.002
+# Values within this share of the range are one background.
+_FLAT = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class Grid:
     def corners(self) -> np.ndarray:
         ends = itertools.product(*((0, n - 1) for n in self.values.shape))
         return motions.move(self.to_world, np.array(list(ends)))
+
+    @functools.cached_property
+    def surround(self) -> float:
+        """The value of the background, if little else touches the border; otherwise NaN."""
+        faces = [self.values.take([0, -1], axis).ravel() for axis in np.flatnonzero(self.extended)]
+        border = np.sort(np.concatenate(faces))
+        low, middle, high = border[[len(border) // 7, len(border) // 2, -1 - len(border) // 7]]
+        return float(middle) if high - low < _FLAT else math.nan
 
     def pitch_for(self, cells: float) -> float:
         """The pitch that divides the field into this many cells, with a thin axis as one."""

@@ -31,7 +31,8 @@ def search(
     offsets = np.rint(np.clip(offsets, -shape - overhang, shape + overhang)).astype(int)
     margin = np.abs(offsets).max(axis=(0, 1)) + overhang
     table = np.where(np.isnan(grid.values), _BINS, _binned(np.nan_to_num(grid.values), bins))
-    table = np.pad(table.astype(np.uint8), np.c_[margin, margin], constant_values=_BINS)
+    around = _BINS if np.isnan(grid.surround) else _binned(np.array(grid.surround), bins)
+    table = np.pad(table.astype(np.uint8), np.c_[margin, margin], constant_values=around)
 
     # The shifts are laid out around the one that puts the two images' contents on each other.
     own = _centre_of_contrast(match.points[:, :3], match.values) * radius

@@ -21,7 +21,7 @@ from .source import Source
 _CONVINCING = 4.0
 # A result above this evidence, with no rival above this share of its score, needs no second opinion.
 _CLEAR, _CLEAR_LEAD = 5.0, 0.8
-# Edges overrule intensities only with this many times their evidence.
+# A later search overrules an earlier only with this many times their evidence.
 _OVERRULE = 1.25
 # Scores within this share of the best are a tie.
 _TIE = 0.96
@@ -65,11 +65,7 @@ def solve(
     alignment = Alignment(first.pyramid, second.pyramid, model, ndim)
     begin = np.linalg.inv(start) if swapped else start
 
-    verdict = _judge(alignment, "intensity", begin, searched, stage(progress, 0, 0.3))
-    if verdict.evidence < _CLEAR or (verdict.rival > _CLEAR_LEAD and not verdict.current):
-        other = _judge(alignment, "edges", begin, searched, stage(progress, 0.3, 0.6))
-        verdict = other if other.evidence > _OVERRULE * max(verdict.evidence, 1) else verdict
-
+    verdict = _search(alignment, begin, searched, stage(progress, 0, 0.6))
     placement, score = _refine(
         alignment, first, second, verdict, estimator, stage(progress, 0.6, 1)
     )
@@ -78,14 +74,30 @@ def solve(
     )
 
 
-def _judge(
-    alignment: Alignment,
-    feature: Feature,
-    start: np.ndarray,
-    searched: Model | None,
-    progress: Progress,
+def _search(
+    alignment: Alignment, start: np.ndarray, searched: Model | None, progress: Progress
 ) -> _Verdict:
-    candidates = alignment.compete(feature, start, searched, progress)
+    """A quick search by intensity and, only while the answer is in doubt, slower ones."""
+
+    def attempt(k: int, feature: Feature, effort: int) -> _Verdict:
+        part = stage(progress, k / 4, (k + 1) / 4)
+        return _judge(alignment, feature, alignment.compete(feature, effort, start, searched, part))
+
+    def better(a: _Verdict, b: _Verdict) -> _Verdict:
+        return b if b.evidence > _OVERRULE * max(a.evidence, 1) else a
+
+    flat, verdict = alignment.ndim == 2, attempt(0, "intensity", 0)
+    # Close rivals are a sign that only an outline was matched, as of a round specimen.
+    if verdict.evidence < _CLEAR or verdict.rival > _CLEAR_LEAD:
+        verdict = better(verdict, attempt(1, "edges", int(flat)))
+    if searched and (verdict.evidence < _CLEAR or verdict.rival > _TIE):
+        verdict = better(verdict, attempt(2, "intensity", 1))
+    if searched and flat and verdict.evidence < _CLEAR:
+        verdict = better(verdict, attempt(3, "edges", 2))
+    return verdict
+
+
+def _judge(alignment: Alignment, feature: Feature, candidates: list[Candidate]) -> _Verdict:
     close = [each for each in candidates if each.score >= 0.85 * candidates[0].score]
     tied: list[Candidate] = [x for x in close if x.current and x.score >= _TIE * close[0].score]
     # Scores of edges are faint and noisy, so among close ones the evidence decides.

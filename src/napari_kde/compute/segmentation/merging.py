@@ -54,6 +54,8 @@ def merge_all(graph: Graph, scale: Scale, progress: Progress) -> Merges:
         levels.append(costs[at])
         # While much is left below the limit, it waits.
         limit /= _RISE if 2 * len(made) < len(cheap) else 1
+    if progress:
+        progress(1.0)
     return Merges(np.concatenate(pairs), np.maximum.accumulate(np.concatenate(levels)))
 
 

@@ -137,6 +137,7 @@ def segment_tree(
 
     Examples
     --------
+    >>> import numpy as np
     >>> tree = segment_tree(np.kron([[0, 50], [100, 150]], np.ones((40, 40))))
     >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
     (4, 1)
@@ -181,6 +182,7 @@ def segment(image: Pixels, *, merge: Merge = 1.0, **options: Any) -> Array:
 
     Examples
     --------
+    >>> import numpy as np
     >>> segment(np.kron([[0, 100]], np.ones((40, 40))))[0, [0, -1]]
     array([1, 2], dtype=int32)
     """

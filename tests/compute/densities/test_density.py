@@ -1,0 +1,200 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import scenes
+from naive import densities as naive
+from napari_kde import compute
+
+SHAPES = st.sampled_from([(30,), (7, 9), (2, 2), (4, 5, 3)])
+ESTIMATORS = ["isocontour", "histogram", "kernel", "knn"]
+
+
+def distance(p, q):
+    return abs(p - q / q.sum()).sum()
+
+
+def awkward_pair(shape, seed):
+    """With flats, a missing pixel, and values outside the range (0, 1)."""
+    a, b = np.clip(np.random.default_rng(seed).normal(0.5, 0.3, (2, *shape)), -0.2, 0.83)
+    if a.size > 4:
+        a.flat[a.size // 2] = np.nan
+    return a, b
+
+
+@given(SHAPES, st.integers(0, 999))
+def test_areas_against_dense_sampling(shape, seed):
+    a, _ = awkward_pair(shape, seed)
+    found = compute.density(a, bins=13, range=(0, 1))
+    assert distance(found.probability, naive.areas([a], [found.edges])) < 0.012
+
+
+@given(SHAPES, st.integers(0, 999), st.sampled_from(["other", "same", "nearly the same", "flat"]))
+def test_joint_areas_against_dense_sampling(shape, seed, kind):
+    a, b = awkward_pair(shape, seed)
+    b = {"other": b, "same": a, "nearly the same": a + 1e-13 * b, "flat": 0 * b + 0.41}[kind]
+    found = compute.joint_density(a, b, bins=(7, 5), range=((0, 1), (0, 1)))
+    assert distance(found.probability, naive.areas([a, b], found.edges)) < 0.02
+
+
+@pytest.mark.parametrize("shape", [(300, 400), (20, 30, 40)])
+def test_marginals_are_exact_across_blocks(shape):
+    a, b = scenes.texture(shape, 1, 0), scenes.texture(shape, 1, 1)
+    span = (-7, 7)
+    for marginal, image in zip(
+        compute.joint_density(a, b, bins=50, range=(span, span)).marginals, (a, b), strict=True
+    ):
+        np.testing.assert_allclose(
+            marginal.probability,
+            compute.density(image, bins=50, range=span).probability,
+            atol=1e-12,
+        )
+
+
+def test_the_sum_of_two_ramps_has_a_triangular_density():
+    found = compute.density(np.add.outer(*[np.linspace(0, 1, 700)] * 2), bins=1024, range=(0, 2))
+    np.testing.assert_allclose(
+        found.probability, np.diff(stats.triang.cdf(found.edges, 0.5, 0, 2)), atol=1e-12
+    )
+
+
+def test_histograms_are_numpy_s():
+    a, b = np.random.default_rng(0).integers(0, 21, (2, 50, 60))
+    found = compute.density(a, bins=10, range=(0, 20), estimator="histogram")
+    assert distance(found.probability, np.histogram(a, 10, (0, 20))[0]) < 1e-12
+    found = compute.joint_density(a, b, bins=5, range=((0, 10), (5, 20)), estimator="histogram")
+    assert distance(found.probability, np.histogram2d(a.ravel(), b.ravel(), found.edges)[0]) < 1e-12
+
+
+@pytest.mark.parametrize("kernel", naive.KERNELS)
+def test_kernel_estimates_against_their_definition(kernel):
+    a, b = np.random.default_rng(0).normal(0, 1, (2, 20, 20))
+    options = {"estimator": "kernel", "kernel": kernel, "bins": 24}
+    one = compute.density(a, range=(-2, 2), bandwidth=0.4, **options)
+    assert (
+        distance(one.probability, naive.kernel_shares(a, one.edges, kernel, 0.4).sum(axis=0))
+        < 0.002
+    )
+    two = compute.joint_density(a, b, range=((-2, 2), (-3, 3)), bandwidth=(0.4, 0.7), **options)
+    of_a, of_b = (
+        naive.kernel_shares(*each)
+        for each in ((a, two.edges[0], kernel, 0.4), (b, two.edges[1], kernel, 0.7))
+    )
+    assert distance(two.probability, of_a.T @ of_b) < 0.005
+
+
+def test_the_automatic_kernel_beats_the_histogram_on_a_known_density():
+    values = np.random.default_rng(0).normal(size=(40, 40))
+    smooth, counted = (
+        compute.density(values, bins=200, range=(-4, 4), estimator=e)
+        for e in ("kernel", "histogram")
+    )
+    truth = np.diff(stats.norm.cdf(smooth.edges))
+    assert distance(smooth.probability, truth) < distance(counted.probability, truth) / 3
+
+
+def test_nearest_neighbours_against_their_definition():
+    a, b = np.random.default_rng(0).random((2, 40, 40)) ** 2
+    one = compute.density(a, bins=20, range=(0, 1), estimator="knn", neighbors=60)
+    assert (
+        distance(
+            one.probability, naive.nearest_neighbours(a.reshape(-1, 1), one.centres[:, None], 60)
+        )
+        < 0.02
+    )
+    two = compute.joint_density(
+        a, b, bins=12, range=((0, 1), (0, 1)), estimator="knn", neighbors=60
+    )
+    centres = np.stack(np.meshgrid(*(x.centres for x in two.marginals), indexing="ij"), axis=-1)
+    assert (
+        distance(
+            two.probability, naive.nearest_neighbours(np.c_[a.ravel(), b.ravel()], centres, 60)
+        )
+        < 0.03
+    )
+
+
+def test_smoother_interpolants_recover_a_finely_banded_wave():
+    def wave(step):
+        y, x = np.meshgrid(*[np.arange(0, 119.001, step)] * 2)
+        return np.sin(1.3 * x + 0.4 * y) + 0.5 * np.cos(0.9 * y)
+
+    truth = np.histogram(wave(1 / 8), 30, (-1.5, 1.5))[0]
+    linear, cubic, sinc = (
+        distance(
+            compute.density(wave(1), bins=30, range=(-1.5, 1.5), interpolant=i).probability, truth
+        )
+        for i in ("linear", "cubic", "sinc")
+    )
+    assert sinc < cubic < linear / 2
+
+
+def test_a_missing_pixel_does_not_spread_through_an_interpolant():
+    image = np.ones((12, 12))
+    image[6, 6] = np.nan
+    assert compute.density(
+        image, bins=3, range=(0, 2), interpolant="sinc"
+    ).probability.tolist() == [0, 1, 0]
+
+
+def test_entropies_follow_their_definitions():
+    a, b = scenes.two_contrasts()
+    found = compute.joint_density(a, b, bins=32)
+    assert compute.mutual_information(a, b, bins=32) == pytest.approx(
+        naive.mutual_information(found.probability)
+    )
+    assert found.entropy == pytest.approx(stats.entropy(found.probability.ravel()))
+    given_b = sum(
+        column.sum() * stats.entropy(column) for column in found.probability.T if column.any()
+    )
+    assert found.conditional_entropies[0] == pytest.approx(given_b)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_constant_image_is_a_point_mass(estimator):
+    flat = np.full((9, 9), 7)
+    for found in (
+        compute.density(flat, estimator=estimator),
+        compute.joint_density(flat, flat, estimator=estimator).marginals[0],
+    ):
+        assert found.probability.tolist() == [1]
+        assert found.edges[0] < 7 < found.edges[1]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("bins", [None, 100, 190, 400])
+@pytest.mark.parametrize("gain", [1, 257, 1 / 255])
+def test_integers_do_not_comb(estimator, bins, gain):
+    ramp = np.tile(np.repeat(np.arange(251), 3), (20, 1)) * gain
+    found = compute.density(ramp, bins=bins, estimator=estimator)
+    inner = found.probability[(found.centres > 90 * gain) & (found.centres < 160 * gain)]
+    assert found.probability.sum() == pytest.approx(1)
+    assert np.ptp(inner) < 0.05 * inner.mean()
+
+
+def test_the_default_range_holds_every_value_but_a_hot_pixel():
+    image = np.random.default_rng(0).normal(100, 5, (300, 300))
+    low, high = image.min(), image.max()
+    image[7, 7] = 1e9
+    assert compute.density(image).edges[[0, -1]] == pytest.approx((low, high))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bins": 1025}, "at most 1024"),
+        ({"range": (2, 1)}, "lower first"),
+        ({"range": (5, 6)}, "Nothing lies"),
+        ({"estimator": "x"}, "one of"),
+    ],
+)
+def test_bad_requests_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        compute.density(np.eye(4), **options)
+
+
+def test_images_on_different_grids_are_refused():
+    with pytest.raises(ValueError, match="one grid"):
+        compute.joint_density(np.eye(4), np.eye(5))

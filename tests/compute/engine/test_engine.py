@@ -1,0 +1,144 @@
+import math
+import os
+import subprocess
+import sys
+import threading
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_kde import compute
+from napari_kde.compute.engine import lanes, sample
+from napari_kde.compute.engine.blocks import Stencil, cut
+from napari_kde.compute.engine.image import Image
+from napari_kde.compute.engine.threads import run
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_vector_exponential_is_accurate_and_never_denormal():
+    @numba.njit
+    def exp2(powers):
+        out = np.empty_like(powers)
+        for at in range(0, len(powers), lanes.WIDTH):
+            lanes.store(out, (0,), at, lanes.biased_exp2(lanes.load(powers, (0,), at) + lanes.BIAS))
+        return out
+
+    powers = np.linspace(-119, 0, 160_000, dtype=np.float32)
+    np.testing.assert_allclose(exp2(powers), np.exp2(powers.astype(float)), rtol=1.2e-4)
+    assert np.all(exp2(np.repeat(np.float32([-126.5, -1e36, -np.inf, -200]), 4)) == 2.0**-120)
+
+
+@given(
+    st.tuples(*[st.integers(1, 40)] * 3), st.tuples(*[st.integers(0, 9)] * 3), st.integers(8, 5000)
+)
+def test_blocks_cover_each_pixel_once_and_hold_their_halos(shape, halo, pixels):
+    covered = np.zeros(shape, int)
+    for block in cut(Image.of(covered), Stencil(print, halo, pixels)):
+        covered[block.core] += 1
+        assert math.prod(block.shape) <= pixels
+        for core, outer, reach, length in zip(block.core, block.outer, halo, shape, strict=True):
+            assert (outer.start, outer.stop) == (
+                max(core.start - reach, 0),
+                min(core.stop + reach, length),
+            )
+    assert np.all(covered == 1)
+
+
+def test_work_comes_back_in_order_with_progress_on_the_calling_thread():
+    reports = []
+    assert run(abs, range(-50, 0), lambda x: reports.append((x, threading.get_ident()))) == [
+        *range(50, 0, -1)
+    ]
+    shares, threads = zip(*reports, strict=True)
+    assert list(shares) == sorted(shares)
+    assert (shares[-1], set(threads)) == (1, {threading.get_ident()})
+
+
+def test_an_error_drops_the_work_not_yet_begun():
+    begun, failed = [], threading.Event()
+
+    def work(item):
+        begun.append(item)
+        if item == 0:
+            failed.set()
+            raise KeyError
+        failed.wait()
+        np.sort(np.random.default_rng(0).random(50_000))
+
+    with pytest.raises(KeyError):
+        run(work, range(5000))
+    assert len(begun) < 2500
+
+
+def test_the_sample_finds_a_small_specimen_on_a_blank_field():
+    image = np.zeros((1500, 1500))
+    image[900:1100, 200:400] = np.random.default_rng(0).normal(100, 5, (200, 200))
+    (tiles,) = sample.tiles([Image.of(image)])
+    assert np.mean(tiles > 0) > 0.4
+
+
+def test_kernels_compile_where_no_cache_can_be_written():
+    code = """
+from numba.core import caching
+caching.CacheImpl._locator_classes = []
+import numpy
+from napari_kde import compute
+print(compute.select(numpy.ones((1, 2)), [[(0, 0), (3, 0), (0, 3)]], space="joint", channel_axis=1))
+"""
+    assert python(code).strip() == "[1]"
+
+
+def test_a_cached_kernel_is_compiled_again_when_a_helper_in_another_file_changes(tmp_path):
+    head = "from napari_kde.compute.engine.jit import inline, kernel\n"
+    (tmp_path / "outer.py").write_text(
+        head + "from inner import g\n@kernel\ndef f():\n    return g()\n"
+    )
+    for value in ("1", "2"):
+        (tmp_path / "inner.py").write_text(head + f"@inline\ndef g():\n    return {value}\n")
+        found = python(
+            "import outer; print(outer.f())", PYTHONPATH=str(tmp_path), PYTHONDONTWRITEBYTECODE="1"
+        )
+        assert found.strip() == value
+
+
+def test_importing_loads_nothing_heavy_and_compute_loads_no_viewer():
+    loaded = "print(sorted({'numba', 'napari', 'qtpy', 'dask'} & set(sys.modules)))"
+    code = f"import sys, napari_kde; {loaded}; napari_kde.compute.bilateral; {loaded}; napari_kde.bilateral; print('qtpy' in sys.modules)"
+    assert python(code).splitlines()[:2] == ["[]", "['numba']"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sigma_spatial": 0}, "sigma_spatial must be above 0"),
+        ({"sigma_spatial": np.nan}, "sigma_spatial must be finite"),
+        ({"sigma_spatial": "2"}, "sigma_spatial must be a number"),
+        ({"sigma_spatial": 400}, "sigma_spatial gives a window"),
+        ({"sigma_range": (1, 2)}, "sigma_range has 2 values"),
+        ({"sigma": 1}, "no option 'sigma'. It takes .*sigma_spatial"),
+        ({"spacing": (1, 0)}, "spacing must be 2 positive"),
+        ({"channel_axis": 2}, "channel_axis is 2"),
+        ({"mask": np.ones((3, 3))}, "mask has shape"),
+        ({"guide": np.ones((3, 3))}, "guide has shape"),
+        ({"channel_axis": 0, "stack_axes": [0]}, "both"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        compute.bilateral(np.zeros((600, 600)), **options)
+
+
+def test_each_option_is_in_its_function_s_help():
+    for name in compute.__all__:
+        for option in getattr(getattr(compute, name), "declared", ()):
+            assert f"\n{option}" in getattr(compute, name).__doc__

@@ -1,0 +1,39 @@
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import scenes
+from napari_kde import compute
+
+
+def drifting(shape, count=7):
+    rng, scene = np.random.default_rng(0), 40 * (4 + scenes.texture(np.add(shape, 24)))
+    path = np.vstack(
+        [np.zeros(len(shape)), rng.normal(0.3, 1.2, (count - 1, len(shape))).cumsum(axis=0)]
+    )
+    inner = (slice(12, -12),) * len(shape)
+    return np.array(
+        [
+            rng.poisson(ndimage.shift(scene, -step)[inner].clip(0) * 0.9**t)
+            for t, step in enumerate(path)
+        ]
+    ), path
+
+
+@pytest.mark.parametrize("reference", ["first", "previous", "mean"])
+@pytest.mark.parametrize("blank", [0, 3])
+def test_a_blank_frame_is_flagged_and_the_rest_are_right(reference, blank):
+    frames, path = drifting((110, 120))
+    frames[blank] = 0
+    found = compute.register_series(frames, reference=reference)
+    assert [each.reliable for each in found] == [k != blank for k in range(len(frames))]
+    errors = np.array([each.shift for each in found]) - (path - path[int(blank == 0)])
+    assert abs(np.delete(errors, blank, axis=0)).max() < 0.15
+
+
+def test_lazy_volumes():
+    frames, path = drifting((24, 50, 50), 3)
+    found = compute.register_series(da.from_array(frames, (1, 12, 50, 50)), model="rigid")
+    np.testing.assert_allclose([each.shift for each in found], path, atol=0.2)
+    assert max(each.angle for each in found) < 0.5

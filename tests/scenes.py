@@ -1,0 +1,72 @@
+"""Test images with known answers."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import data
+
+
+def noisy_photograph(shape=(72, 90), noise=6, seed=0):
+    """Whole numbers from 0 to 255, so that every dtype can hold them."""
+    clean = 0.8 * data.camera()[80 : 80 + shape[0], 200 : 200 + shape[1]] + 25
+    return np.clip(np.random.default_rng(seed).normal(clean, noise).round(), 0, 255)
+
+
+def texture(shape, width=2.0, seed=0):
+    """Smooth random structure at two scales, of mean 0 and deviation 1."""
+    rng = np.random.default_rng(seed)
+    layers = [ndimage.gaussian_filter(rng.normal(size=shape), s * np.array(width)) for s in (1, 3)]
+    return (sum(x / x.std() for x in layers) / np.sqrt(2)).astype(np.float32)
+
+
+def blobs(grid=(4, 4), spacing=None, noise=120, seed=0):
+    """Noisy 16-bit balls of differing brightness, and their labels."""
+    rng, spacing = np.random.default_rng(seed), np.array(spacing or [1] * len(grid))
+    at = np.moveaxis(np.indices(np.multiply(grid, 36) // spacing), 0, -1) * spacing
+    truth = np.zeros(at.shape[:-1], int)
+    for label, cell in enumerate(np.ndindex(grid), 1):
+        centre = 36 * np.array(cell) + 18 + rng.uniform(-3, 3, len(grid))
+        truth[np.linalg.norm(at - centre, axis=-1) < rng.uniform(9, 13)] = label
+    levels = np.r_[400, rng.uniform(1000, 2500, truth.max())]
+    clean = ndimage.gaussian_filter(levels[truth], 0.7 / spacing)
+    return rng.normal(clean, noise).clip(0).astype(np.uint16), truth
+
+
+def overlaps(labels, truth):
+    """For each true region but 0, its best intersection over union."""
+    return np.array([
+        max(((labels == k) & inside).sum() / ((labels == k) | inside).sum() for k in np.unique(labels[inside]))
+        for inside in (truth == t for t in range(1, truth.max() + 1))
+    ])  # fmt: skip
+
+
+def motion(linear, shift, shape):
+    """The homogeneous matrix of a linear map about the middle of an image, and then a shift."""
+    centre, matrix = (np.array(shape) - 1) / 2, np.eye(len(shape) + 1)
+    matrix[:-1, :-1], matrix[:-1, -1] = linear, centre + shift - linear @ centre
+    return matrix
+
+
+def turn(degrees):
+    c, s = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.array([[c, -s], [s, c]])
+
+
+def moved(image, matrix):
+    """The image that `matrix` registers onto this one."""
+    return ndimage.affine_transform(image, matrix, order=3, mode="nearest")
+
+
+def two_contrasts():
+    """The same section in two contrasts that no straight line relates."""
+    colour = data.immunohistochemistry()[::2, ::2].astype(np.float32)
+    return colour[..., 2], abs(colour[..., 0] - 0.5 * colour[..., 2] - 70) + 0.3 * (
+        255 - colour[..., 1]
+    )
+
+
+def error(found, truth, shape):
+    """The furthest that a corner lands from where it should."""
+    corners = np.c_[
+        np.indices((2,) * len(shape)).reshape(len(shape), -1).T * shape, np.ones(2 ** len(shape))
+    ]
+    return np.linalg.norm(corners @ (found - truth).T, axis=1).max()

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+
+import napari_kde as kde
+import scenes
+
+IMAGE = scenes.noisy_photograph((120, 150)).astype("u2")
+FILTERS = {
+    "Bilateral Filter": kde.bilateral,
+    "Mean Shift Filter": kde.mean_shift,
+    "Neighborhood Filter": kde.neighborhood,
+    "Conditional Mean": kde.conditional_mean,
+    "Binomial Filter": kde.binomial,
+    "Box Filter": kde.box,
+}
+
+
+def test_each_filter_s_widget_does_what_the_console_does(user):
+    source = user.viewer.add_image(IMAGE, name="a'b\"<i>")
+    for name, function in FILTERS.items():
+        panel = user.open(name, image=source)
+        user.press(panel, "Run")
+        np.testing.assert_array_equal(user.viewer.layers[-1].data, function(source).data)
+        (again,), _ = user.replay(panel, source)
+        np.testing.assert_array_equal(again.data, user.viewer.layers[-1].data)
+        user.viewer.window.remove_dock_widget(panel)
+
+
+def test_weights_are_typed_or_taken_from_a_layer(user):
+    source, panel = user.viewer.add_image(IMAGE), user.open("Convolve")
+    panel.form.fields["weights"].table.item(1, 0).setText("-0.5")
+    panel.form.fields["weights"].side.value = 5
+    user.press(panel, "Run")
+    result = user.viewer.layers[-1]
+    np.testing.assert_allclose(result.data[:, :-1], IMAGE[:, :-1] - 0.5 * IMAGE[:, 1:])
+    user.set(panel, weights_layer=user.viewer.add_image(np.array([[2.0]])))
+    user.press(panel, "Run")
+    np.testing.assert_array_equal(result.data, 2 * source.data)
+
+
+def test_the_form_shows_the_automatic_values_and_lets_the_user_take_over(user):
+    source = user.viewer.add_image(IMAGE, scale=(0.2, 0.2), units="um")
+    panel, chosen = user.open("Bilateral Filter"), kde.settings(kde.bilateral, source)
+    spatial, tonal = panel.form.fields["sigma_spatial"], panel.form.fields["sigma_range"]
+    assert float(tonal.text.value) == pytest.approx(chosen["sigma_range"], rel=1e-4)
+    assert spatial.note.text() == f"px = {0.2 * chosen['sigma_spatial']:.3g} µm"
+    tonal.auto.value = False
+    spatial.text.native.clear()
+    user.qtbot.keyClicks(spatial.text.native, "2.5")
+    assert panel.form.options() == {"sigma_spatial": 2.5, "sigma_range": chosen["sigma_range"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("1,5", "point for decimals"), ("-1", "above 0"), ("1 2", "has 2 values")]
+)
+def test_a_bad_value_is_a_notification_and_adds_nothing(user, text, message):
+    user.viewer.add_image(IMAGE)
+    panel = user.open("Bilateral Filter")
+    panel.form.fields["sigma_range"].text.value = text
+    user.wait(panel)
+    assert not user.notices
+    user.press(panel, "Run")
+    assert message in user.notices[-1].message
+    assert len(user.viewer.layers) == 1
+
+
+def test_running_again_updates_the_result_until_it_is_renamed(user):
+    source, panel = user.viewer.add_image(IMAGE), user.open("Box Filter", size=3)
+    user.press(panel, "Run")
+    result = user.viewer.layers[-1]
+    result.contrast_limits = (30, 90)
+    user.set(panel, size=9)
+    user.press(panel, "Run")
+    assert list(user.viewer.layers) == [source, result]
+    assert result.contrast_limits == [30, 90]
+    result.name = "keep"
+    user.set(panel, size=5)
+    user.press(panel, "Run")
+    assert len(user.viewer.layers) == 3
+    np.testing.assert_array_equal(result.data, kde.box(source, size=9).data)
+
+
+def test_the_preview_follows_the_view_and_equals_the_result_there(user):
+    viewer = user.viewer
+    source = viewer.add_image(
+        np.stack([IMAGE, IMAGE[::-1]]), scale=(1, 2, 2), units=("s", "um", "um")
+    )
+    panel = user.open("Bilateral Filter")
+    panel.preview.click()
+    viewer.dims.set_current_step(0, 1)
+    viewer.scene.camera.zoom *= 4
+    user.qtbot.wait(300)
+    user.wait(panel)
+    preview = viewer.layers[-1]
+    t, y, x = np.rint(source.world_to_data(preview.translate)).astype(int)
+    _, height, width = preview.data.shape
+    assert (t, height < 80, width < 80) == (1, True, True)
+    np.testing.assert_array_equal(
+        preview.data[0], kde.bilateral(source).data[1, y : y + height, x : x + width]
+    )
+    assert panel.form.fields["image"].offered == [source]
+    viewer.window.remove_dock_widget(panel)
+    assert list(viewer.layers) == [source]
+
+
+def test_the_inspector_the_residual_and_the_paths(user):
+    step = np.random.default_rng(0).normal(0, 3, (40, 40)) + 100 * (np.arange(40) >= 20)
+    source, panel = (
+        user.viewer.add_image(step, translate=(100, 0)),
+        user.open("Mean Shift Filter", spatial_bandwidth=4),
+    )
+    panel.inspect.click()
+    user.viewer.cursor.position = (120, 19.2)
+    user.wait(panel)
+    found = panel.inspector.found
+    assert (found.before, len(found.modes), found.weights[found.window > 50].sum()) == (
+        step[20, 19],
+        2,
+        0,
+    )
+    user.press(panel, "Residual")
+    np.testing.assert_allclose(
+        user.viewer.layers[-1].data, step - kde.mean_shift(source, spatial_bandwidth=4).data
+    )
+    user.press(panel, "Paths")
+    assert len(user.viewer.layers[-1].data) > 100
