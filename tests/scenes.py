@@ -34,7 +34,8 @@ def blobs(grid=(4, 4), spacing=None, noise=120, seed=0):
 def overlaps(labels, truth):
     """For each true region but 0, its best intersection over union."""
     return np.array([
-        max(((labels == k) & inside).sum() / ((labels == k) | inside).sum() for k in np.unique(labels[inside]))
+        max(np.sum(found & inside) / np.sum(found | inside)
+            for found in (labels == k for k in np.unique(labels[inside])))
         for inside in (truth == t for t in range(1, truth.max() + 1))
     ])  # fmt: skip
 

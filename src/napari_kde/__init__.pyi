@@ -1,6 +1,7 @@
 from . import compute as compute
 from . import samples as samples
 from .compute.registration.result import Registration as Registration
+from .layers.automatic import settings as settings
 from .layers.densities import density_image as density_image
 from .layers.densities import isocontours as isocontours
 from .layers.densities import mutual_information as mutual_information
@@ -15,7 +16,6 @@ from .layers.filters import mean_shift as mean_shift
 from .layers.filters import mean_shift_paths as mean_shift_paths
 from .layers.filters import neighborhood as neighborhood
 from .layers.filters import residual as residual
-from .layers.automatic import settings as settings
 from .layers.moving import checkerboard as checkerboard
 from .layers.moving import correct_drift as correct_drift
 from .layers.moving import overlay as overlay

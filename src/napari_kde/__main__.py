@@ -68,7 +68,7 @@ def work() -> dict[str, Any]:
         "Density",
         lambda: kde.joint_density(fixed, placed),
         lambda x: (
-            f"mutual information up from {apart.mutual_information:.2f} to {x.mutual_information:.2f} nats"
+            f"information up from {apart.mutual_information:.2f} to {x.mutual_information:.2f} nats"
         ),
     )
     return {

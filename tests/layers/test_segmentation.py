@@ -31,7 +31,7 @@ def test_an_rgb_layer_gives_flat_labels_and_a_painted_rgb_layer():
 
 def test_several_layers_are_channels_within_a_mask():
     odd, even = (
-        np.random.default_rng(k).normal(400 + 900 * ((TRUTH > 0) & (TRUTH % 2 == k)), 60)
+        np.random.default_rng(k).normal(400 + 900 * ((TRUTH > 0) & (k == TRUTH % 2)), 60)
         for k in (0, 1)
     )
     counts = np.ones(TRUTH.shape, int)

@@ -82,7 +82,7 @@ def test_the_density_follows_the_slice_and_a_dragged_range_selects(user, tmp_pat
 
 def test_the_joint_density_sharpens_as_a_layer_moves_and_free_shapes_give_labels(user):
     a, b = (user.viewer.add_image(x) for x in scenes.two_contrasts())
-    b.translate = (5, 0)
+    b.translate = (25, 0)
     panel = user.open(
         "Density Plot", image=a, against=b, estimators=["isocontour", "kernel", "knn"]
     )
@@ -232,7 +232,8 @@ def test_the_real_console(user):
         "import napari_kde as kde\n"
         "tissue = viewer.layers['tissue']\n"
         "viewer.add_layer(kde.segment(kde.bilateral(tissue), min_size=50))\n"
-        "plots = [f(tissue).plot() for f in (kde.density, kde.hue_density, kde.chromaticity_density)]"
+        "functions = kde.density, kde.hue_density, kde.chromaticity_density\n"
+        "plots = [function(tissue).plot() for function in functions]"
     )
     assert user.viewer.layers[-1].features["pixels"].min() >= 50
     assert [

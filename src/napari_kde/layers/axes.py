@@ -66,7 +66,7 @@ def widened(matrix: np.ndarray, axes: Sequence[int], ndim: int) -> np.ndarray:
 
 
 def conversion(layer: Layer, axes: Sequence[int], units: Sequence[Any], other: str) -> np.ndarray:
-    """The homogeneous matrix from the layer's units on these axes to `units`, which are `other`'s."""
+    """The homogeneous matrix from the layer's units on these axes to `other`'s `units`."""
     factors = []
     for axis, wanted in zip(axes, units, strict=True):
         own = layer.units[axis]

@@ -89,7 +89,7 @@ def _filtered(
     view, chosen = read(layer, options)
     chosen = _settled(function, view, data, chosen)
     if region is None:
-        levels = []
+        levels: list[Array] = []
         for level in view.pyramid():
             arrays, given = _arguments(
                 masked(level, options.get("mask")) if levels else level, data, chosen
@@ -177,7 +177,7 @@ def mean_shift_paths(layer: Image, *, region: Any, **options: Any) -> Shapes:
 
 
 def residual(layer: Image, result: Image) -> Image:
-    """What a filter removed: the source less its result. Structure here means too much smoothing."""
+    """What a filter removed: the source less its result. It should show no structure."""
     grids, source = View.of(result).levels(), View.of(layer)
     levels = []
     for grid in grids:

@@ -22,7 +22,7 @@ MaskLayer: TypeAlias = Annotated[
 
 
 def between(layer: Layer, placed: np.ndarray, target: View) -> np.ndarray:
-    """From what `placed` takes to the layer's world, to the target's indices on the axes they share."""
+    """From what `placed` takes to the layer's world, to the target's indices on shared axes."""
     ndim = target.layer.ndim
     if layer.ndim > ndim:
         raise ValueError(

@@ -68,17 +68,20 @@ def _resampled(
     keep_dtype: bool,
     progress: Progress,
 ) -> Array:
-    options = {"shape": tuple(shape), "progress": progress, **view.layout, "spacing": None}
+    options: dict[str, Any] = {
+        "shape": tuple(shape),
+        "progress": progress,
+        **view.layout,
+        "spacing": None,
+    }
     if isinstance(view.layer, Labels) or interpolation == "nearest":
         options["interpolation"], keep_dtype = "nearest", False
     else:
         options["interpolation"] = interpolation
     values = compute.resample(view.data, matrix, **options)
     if view.alpha is not None:
-        view = replace(
-            view,
-            alpha=compute.resample(view.alpha, matrix, **options | {"interpolation": "nearest"}),
-        )
+        options["interpolation"] = "nearest"
+        view = replace(view, alpha=compute.resample(view.alpha, matrix, **options))
     return finished(view, values, keep_dtype)
 
 

@@ -48,7 +48,7 @@ def literal(value: Any) -> str:
 
 
 def call(function: str | Callable[..., Any], /, *data: Any, **options: Any) -> Code:
-    """The text of a console call. Given the function itself, options at their defaults are left out."""
+    """The text of a console call. Given the function itself, it leaves out default options."""
     if not isinstance(function, str):
         defaults = {name: x.default for name, x in inspect.signature(function).parameters.items()}
         options = {k: x for k, x in options.items() if literal(x) != literal(defaults.get(k))}

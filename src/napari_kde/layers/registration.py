@@ -46,7 +46,7 @@ def _read_pair(
         units = units or axes.common_unit(layer, view.spatial_axes)
         if len(units) != len(view.spatial_axes):
             raise ValueError(
-                f"Layer {fixed.name!r} is {len(units)}D and {moving.name!r} {len(view.spatial_axes)}D. "
+                f"Layer {fixed.name!r} is {len(units)}D, and {moving.name!r} is not. "
                 "Choose spatial_ndim for both."
             )
         plane = _plane(view, rest.pop(f"{name}_plane", None), name)
@@ -74,7 +74,7 @@ def _plane(view: View, plane: Sequence[int] | None, name: str) -> dict[int, int]
         or not all(0 <= k < n for k, n in zip(plane, lengths, strict=True))
     ):
         raise ValueError(
-            f"Layer {view.layer.name!r} is a stack of planes, of shape {tuple(lengths)}. Choose one "
+            f"Layer {view.layer.name!r} is a stack of {tuple(lengths)} planes. Choose one "
             f"with {name}_plane, or if it is a volume, pass spatial_ndim=3."
         )
     return dict(zip(view.stack_axes, plane, strict=True))
@@ -113,7 +113,7 @@ def landscape(
         With `information` for each estimator, `best(estimator)` and `plot()`.
     """
     images, rest, _ = _read_pair(fixed, moving, options)
-    return compute.landscape(*images, parameters, **rest)
+    return compute.landscape(images[0], images[1], parameters, **rest)
 
 
 def frames_of(view: View) -> tuple[Any, Settings]:

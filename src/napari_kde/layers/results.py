@@ -118,7 +118,7 @@ def _converted(values: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
 
 
 def thinned(array: Array, plane: Sequence[int], progress: Progress = None) -> list[Array]:
-    """Levels for a lazy array whose planes are too large to compute whole, by taking every other pixel.
+    """Levels of every other pixel, for a lazy array whose planes are too large to compute whole.
 
     A coarse level would need every chunk each time it is shown, so the coarsest are kept in memory.
     """

@@ -52,57 +52,23 @@ def save(
     names = _names(view)
     order = sorted(range(len(names)), key=lambda axis: "tczyx".index(names[axis]))
     data = view.data if view.alpha is None else da.concatenate([view.data, view.alpha], axis=-1)
-    data = data.astype(np.uint8 if data.dtype == bool else data.dtype.newbyteorder("=")).transpose(
-        order
-    )
-    scale, origin, units = ([each[k] for k in order] for each in _placement(view))
+    dtype = np.uint8 if data.dtype == bool else data.dtype.newbyteorder("=")
+    axes_of_file = [_unit(layer, k) | {"name": names[k], "type": _TYPES[names[k]]} for k in order]
+    scale, origin = (each[order] for each in _placement(view))
 
     with tempfile.TemporaryDirectory(".partial", f".{path.name}.", path.parent) as holder:
-        group = zarr.create_group(Path(holder) / "new")
-        count = 1 + max(math.ceil(math.log2(max(data.shape[-2:]) / _CHUNK)), 0)
-        datasets = []
-        for level in range(count):
-            chunks = (1,) * (data.ndim - 2) + (_CHUNK, _CHUNK)
-            array = group.create_array(
-                str(level),
-                shape=data.shape,
-                dtype=data.dtype,
-                chunks=tuple(map(min, chunks, data.shape)),
-                dimension_names=[names[k] for k in order],
-            )
-            # Each task writes whole chunks of the file, so that no two share one.
-            whole = data.rechunk((*data.chunks[:-2], _CHUNK, _CHUNK))
-            part = stage(progress, max(1 - 0.4 / 4**level, 0) * bool(level), 1 - 0.1 / 4**level)
-            deque(stream(whole, array.__setitem__, part), maxlen=0)
-            factors = np.array([1] * (data.ndim - 2) + [2**level] * 2)
-            shift = (factors - 1) / 2 * isinstance(layer, Image)
-            datasets.append(
-                {
-                    "path": str(level),
-                    "coordinateTransformations": [
-                        {"type": "scale", "scale": (factors * scale).tolist()},
-                        {"type": "translation", "translation": (origin + shift * scale).tolist()},
-                    ],
-                }
-            )
-            data = _halved(
-                da.from_zarr(array, chunks=(*chunks[:-2], 2 * _CHUNK, 2 * _CHUNK)),
-                isinstance(layer, Image),
-            )
-        described = [
-            {"name": names[k], "type": _TYPES[names[k]], **unit}
-            for k, unit in zip(order, units, strict=True)
-        ]
-        write_multiscales_metadata(group, datasets, axes=described, name=layer.name)
+        new, averaged = Path(holder) / "new", isinstance(layer, Image)
+        group, dimensions = zarr.create_group(new), [names[k] for k in order]
+        count = _write(group, data.astype(dtype).transpose(order), dimensions, averaged, progress)
+        datasets = [_dataset(level, scale, origin, averaged) for level in range(count)]
+        write_multiscales_metadata(group, datasets, axes=axes_of_file, name=layer.name)
         _check_target(path, overwrite)
         if path.exists():
             path.rename(Path(holder) / "old")
-        (Path(holder) / "new").rename(path)
+        new.rename(path)
 
-    levels = [
-        da.from_zarr(path, str(level)).transpose(np.argsort(order).tolist())
-        for level in range(count)
-    ]
+    back = np.argsort(order).tolist()
+    levels = [da.from_zarr(path, str(level)).transpose(back) for level in range(count)]
     _, state, kind = layer.as_layer_data_tuple()
     text = provenance.call(
         save, layer, str(path), spatial_ndim=spatial_ndim, channel_axis=channel_axis
@@ -114,6 +80,37 @@ def save(
         "locked_data_level": None,
     }
     return layer.create(levels if count > 1 else levels[0], dict(state), kind)
+
+
+def _write(group: Any, data: Array, names: list[str], averaged: bool, progress: Progress) -> int:
+    """Write the levels, each from the one before, down to one chunk a plane. Returns how many."""
+    count = 1 + max(math.ceil(math.log2(max(data.shape[-2:]) / _CHUNK)), 0)
+    ends, planes = [0, *(1 - 0.1 / 4**k for k in range(count - 1)), 1], (1,) * (data.ndim - 2)
+    for level in range(count):
+        chunks = tuple(map(min, (*planes, _CHUNK, _CHUNK), data.shape))
+        array = group.create_array(
+            str(level), shape=data.shape, dtype=data.dtype, chunks=chunks, dimension_names=names
+        )
+        # Each task writes whole chunks of the file, so that no two share one.
+        whole = data.rechunk((*data.chunks[:-2], _CHUNK, _CHUNK))
+        deque(
+            stream(whole, array.__setitem__, stage(progress, ends[level], ends[level + 1])),
+            maxlen=0,
+        )
+        data = _halved(da.from_zarr(array, chunks=(*planes, 2 * _CHUNK, 2 * _CHUNK)), averaged)
+    return count
+
+
+def _dataset(level: int, scale: np.ndarray, origin: np.ndarray, averaged: bool) -> dict[str, Any]:
+    factors = np.array([1] * (len(scale) - 2) + [2**level] * 2)
+    transformations = [
+        {"type": "scale", "scale": (factors * scale).tolist()},
+        {
+            "type": "translation",
+            "translation": (origin + averaged * (factors - 1) / 2 * scale).tolist(),
+        },
+    ]
+    return {"path": str(level), "coordinateTransformations": transformations}
 
 
 def _check_target(path: Path, overwrite: bool) -> None:
@@ -144,8 +141,8 @@ def _names(view: View) -> list[str]:
     return [names[axis] for axis in range(view.data.ndim)]
 
 
-def _placement(view: View) -> tuple[list[float], list[float], list[dict[str, str]]]:
-    """The scale, origin and unit along each axis of the data."""
+def _placement(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """The scale and the origin along each axis of the data."""
     matrix, layer = view.to_world, view.layer
     scale = matrix.diagonal()[:-1]
     if not np.allclose(
@@ -155,11 +152,13 @@ def _placement(view: View) -> tuple[list[float], list[float], list[dict[str, str
             f"Layer {layer.name!r} is turned, flipped or sheared, which OME-Zarr cannot hold. "
             "Resample it onto an upright layer first."
         )
-    units = [
-        {"unit": str(x)} if axes.is_length(x) or x.is_compatible_with("second") else {}
-        for x in layer.units
-    ]
-    return [*scale, 1.0], [*matrix[:-1, -1], 0.0], [*units, {}]
+    return np.append(scale, 1), np.append(matrix[:-1, -1], 0)
+
+
+def _unit(layer: Image | Labels, axis: int) -> dict[str, str]:
+    unit = layer.units[axis] if axis < layer.ndim else None
+    known = unit is not None and (axes.is_length(unit) or unit.is_compatible_with("second"))
+    return {"unit": str(unit)} if known else {}
 
 
 def _halved(data: Array, average: bool) -> Array:
@@ -172,7 +171,7 @@ def _halved(data: Array, average: bool) -> Array:
             chunk, [(0, 0)] * (chunk.ndim - 2) + [(0, n % 2) for n in chunk.shape[-2:]], "edge"
         )
         quarter = np.result_type(chunk.dtype, np.float32).type(0.25)
-        means = sum(even[..., i::2, j::2] * quarter for i in (0, 1) for j in (0, 1))
+        means: Any = sum(even[..., i::2, j::2] * quarter for i in (0, 1) for j in (0, 1))
         return (means if chunk.dtype.kind == "f" else np.rint(means)).astype(chunk.dtype)
 
     chunks = (*data.chunks[:-2], *(tuple(-(-n // 2) for n in each) for each in data.chunks[-2:]))

@@ -1,4 +1,4 @@
-"""The density widgets: a plot that follows the viewer, and selects pixels by what is drawn on it."""
+"""The density widgets: a plot that follows the viewer, and selects what is drawn around."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -56,7 +56,7 @@ class _DensityPanel(Panel):
             (
                 "Undo",
                 self.undo,
-                "Take back the last shape. Drag on the plot to draw one, and its pixels appear as Labels.",
+                "Take back the last shape. Drag on the plot to draw one and select its pixels.",
             ),
             ("Clear", self.clear, "Take back all shapes."),
             (
@@ -187,7 +187,7 @@ class _DensityPanel(Panel):
 
     def _selection(self) -> Task:
         (layer, *other), shapes = self._sources, list(self.plot.shapes)
-        options = self._accepted(densities.select) | {
+        options: Settings = self._accepted(densities.select) | {
             "space": self.plot.space,
             "other": next(iter(other), None),
         }
@@ -241,7 +241,7 @@ class Density(_DensityPanel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         declared = vars(densities.joint_density)["declared"]["estimator"]
-        own = {
+        own: dict[str, Any] = {
             "image": LayerField(napari_viewer, (Image,)),
             "against": LayerField(napari_viewer, (Image,), optional=True),
             "estimators": SeveralField(
@@ -261,9 +261,9 @@ class Density(_DensityPanel):
             options.pop("other_channel", None)
         else:
             layers.append(self.form["against"])
-            if np.shape(options.get("range")) == (4,):
+            if np.shape(options.get("range", ())) == (4,):
                 options["range"] = (options["range"][:2], options["range"][2:])
-            elif np.shape(options.get("range")) == (2,):
+            elif np.shape(options.get("range", ())) == (2,):
                 options["range"] = (options["range"], options["range"])
         calls = {name: options | {"estimator": name} for name in self.form["estimators"]}
         return "joint" if layers[1:] else "value", layers, calls
@@ -273,7 +273,7 @@ class Colours(_DensityPanel):
     """Hue on a polar plot, or chromaticity on a map of the sphere's octant."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        own = {
+        own: dict[str, Any] = {
             "image": LayerField(napari_viewer, (Image,)),
             "plot": choice([("hue", "hue"), ("chromaticity", "chromaticity")]),
         }

@@ -59,13 +59,13 @@ def numbers(text: str, name: str, whole: bool) -> list[Any]:
         except ValueError:
             kind = "a whole number" if whole else "a number"
             raise ValueError(
-                f"{name}: {word!r} is not {kind}. Use a point for decimals, and spaces between values."
+                f"{name}: {word!r} is not {kind}. Use a point for decimals, spaces between values."
             ) from None
     return found
 
 
 class NumberField(Container):
-    """One or more numbers of any size. If optional, it shows the automatic value until it is edited."""
+    """One or more numbers of any size. If optional, it shows the automatic value until edited."""
 
     def __init__(self, option: str, default: Any, whole: bool, optional: bool) -> None:
         self._option, self._whole, self._automatic = option, whole, None
@@ -114,7 +114,9 @@ class LayerField(Container):
     that is renamed.
     """
 
-    def __init__(self, viewer: Viewer, kinds: tuple[type, ...], optional: bool = False) -> None:
+    def __init__(
+        self, viewer: Viewer, kinds: tuple[type[Layer], ...], optional: bool = False
+    ) -> None:
         self._layers, self._kinds, self._optional = viewer.layers, kinds, optional
         self.offered: list[Any] = []
         super().__init__(labels=False)
@@ -156,7 +158,7 @@ class LayerField(Container):
 class LayersField(LayerField):
     """Any number of layers: choosing one from the menu adds it to the list, or takes it off."""
 
-    def __init__(self, viewer: Viewer, kinds: tuple[type, ...]) -> None:
+    def __init__(self, viewer: Viewer, kinds: tuple[type[Layer], ...]) -> None:
         self._listed: list[Layer] = []
         self.names = plain_label()
         super().__init__(viewer, kinds, optional=True)
@@ -168,7 +170,7 @@ class LayersField(LayerField):
         return list(self._listed)
 
     @value.setter
-    def value(self, layers: Sequence[Layer]) -> None:
+    def value(self, layers: Any) -> None:
         self._listed = list(layers)
         self.refresh()
         self.changed.emit(self)

@@ -194,7 +194,7 @@ class FilterPanel(Panel):
             self.soon()
 
     def _pointed(self) -> None:
-        """One explanation is worked out at a time, and then that of wherever the cursor is by then."""
+        """One explanation is worked out at a time, then that of wherever the cursor has got to."""
         if not self.inspect.isChecked() or self._chosen is None or self._explainer.busy:
             return
         function, (data, options) = type(self).function, self._arguments()

@@ -2,9 +2,11 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
+from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 Work = Callable[[Callable[[float], None]], Any]
@@ -17,11 +19,12 @@ class Cancelled(Exception):
 
 
 class _Job(threading.Thread):
-    """It touches nothing of Qt's, so it may safely outlive its widget."""
+    """It calls nothing of Qt's, so it may outlive its runner. It then ends at its next report."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, done: Callable[[Any], object], runner: QObject) -> None:
         super().__init__(name="napari-kde job", daemon=True)
-        self.work, self.share, self.wanted = work, 0.0, True
+        self.work, self.done, self.runner = work, done, weakref.ref(runner)
+        self.share, self.wanted = 0.0, True
         self.result: Any = None
         self.error: Exception | None = None
 
@@ -32,65 +35,63 @@ class _Job(threading.Thread):
             self.error = error if self.wanted else None
 
     def _report(self, share: float) -> None:
-        if not self.wanted:
+        runner = self.runner()
+        if not self.wanted or runner is None or not isalive(runner):
             raise Cancelled
         self.share = max(share, self.share)
 
 
 class Runner(QObject):
-    """Runs one job at a time. Starting another drops the last, and its answer is never delivered."""
+    """Runs one job at a time. Starting another drops the last, whose answer never arrives."""
 
     changed = Signal()
     failed = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._current: list[tuple[_Job, Callable[[Any], None]]] = []
+        self._job: _Job | None = None
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
-        self.destroyed.connect(functools.partial(_drop, self._current))
         QCoreApplication.instance().aboutToQuit.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return bool(self._current)
+        return self._job is not None
 
     @property
     def share(self) -> float:
-        return self._current[0][0].share if self._current else 0.0
+        return self._job.share if self._job else 0.0
 
-    def start(self, work: Work, done: Callable[[Any], None]) -> None:
+    def start(self, work: Work, done: Callable[[Any], object]) -> None:
         """Run `work(progress)` on a thread, then `done(result)` on this one."""
-        _drop(self._current)
-        job = _Job(work)
-        self._current.append((job, done))
-        job.start()
+        self._drop()
+        self._job = _Job(work, done, self)
+        self._job.start()
         self._timer.start(_POLL_MS)
         self.changed.emit()
 
     def cancel(self) -> None:
-        _drop(self._current)
-        self._timer.stop()
+        self._drop()
         self.changed.emit()
 
+    def _drop(self) -> None:
+        if self._job:
+            self._job.wanted = False
+        self._job = None
+        self._timer.stop()
+
     def _poll(self) -> None:
-        if not self._current or self._current[0][0].is_alive():
+        job = self._job
+        if job is None or job.is_alive():
             self.changed.emit()
             return
-        job, done = self._current[0]
         self.cancel()
         try:
             if job.error is not None:
                 raise job.error
-            done(job.result)
+            job.done(job.result)
         except Exception as error:
             self.failed.emit(error)
-
-
-def _drop(current: list[tuple[_Job, Callable[[Any], None]]], *_: Any) -> None:
-    for job, _done in current:
-        job.wanted = False
-    current.clear()
 
 
 @functools.cache

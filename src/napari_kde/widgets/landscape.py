@@ -55,7 +55,7 @@ class Landscape(Panel):
                         f"{name} values must be three numbers: from, to, and 2 to 1000 steps."
                     )
                 parameters[self.form[name]] = (
-                    np.linspace(*span[:2], int(span[2])).round(10).tolist()
+                    np.linspace(span[0], span[1], int(span[2])).round(10).tolist()
                 )
         return Task(
             lambda progress: landscape(fixed, moving, parameters, **options, progress=progress),

@@ -33,12 +33,12 @@ class Outputs:
     def find(self, role: str, source: Layer | None = None) -> Layer | None:
         """The result in this role that may still be updated."""
         entry = self._entry(role, source)
-        return entry and entry.layer()
+        return entry.layer() if entry else None
 
     def show(self, role: str, source: Layer, new: Layer) -> Layer:
         """Put a layer in the viewer, in place of the last in this role from this source."""
         entry, limits = self._entry(role, source), getattr(new, "contrast_limits", None)
-        old = entry and entry.layer()
+        old = entry.layer() if entry else None
         if entry and old is not None and _interchangeable(old, new):
             old.data, old.metadata = new.data, new.metadata
             for name in _PLACEMENT:

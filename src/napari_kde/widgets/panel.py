@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from napari import Viewer
 from napari.layers import Layer
@@ -19,6 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from ..layers import provenance
 from .fields import plain_label
 from .form import Form
 from .jobs import Runner, Work, warming
@@ -56,6 +58,8 @@ class Panel(QScrollArea):
         self._watched: list[Layer] = []
         self._runners: list[Runner] = []
         self.code: list[str] = []
+        self._coming: list[str] = []
+        self._names = WeakKeyDictionary({x: provenance.literal(x) for x in viewer.layers})
         self._mentioned = ""
         self.setWidget(QWidget())
         self.setWidgetResizable(True)
@@ -105,6 +109,11 @@ class Panel(QScrollArea):
     def refresh(self) -> None:
         """Called when the viewer's list of layers changes."""
         self.form.refresh()
+        for layer in self.viewer.layers:  # the lines to copy follow a layer that is renamed
+            now = provenance.literal(layer)
+            before, self._names[layer] = self._names.get(layer, now), now
+            for lines in (self.code, self._coming):
+                lines[:] = [line.replace(before, now) for line in lines]
 
     def run(self) -> None:
         with self.reporting():
@@ -114,10 +123,11 @@ class Panel(QScrollArea):
         """Run a task. If it `extends` the last, its lines follow that one's."""
 
         def done(result: Any) -> None:
-            self.code = [*(self.code if extends else []), *task.code]
+            self.code = [*(self.code if extends else []), *self._coming]
             self.status.setText("")
             task.done(result)
 
+        self._coming = list(task.code)
         self.runner.start(task.work, done)
 
     def cancel(self) -> None:

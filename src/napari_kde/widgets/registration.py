@@ -66,7 +66,8 @@ def summary(found: Registration) -> str:
         ", ".join(f"{x:{form}}" for x in each)
         for each, form in ((found.shift, ".4g"), (found.scale, ".4f"))
     )
-    return f"Angle {found.angle:.2f}°, shift ({shift}) {unit}, scale ({scale}). MI {found.score:.3f} nats."
+    motion = f"Angle {found.angle:.2f}°, shift ({shift}) {unit}, scale ({scale})."
+    return f"{motion} MI {found.score:.3f} nats."
 
 
 class Register(Panel):
@@ -242,7 +243,7 @@ class Register(Panel):
 def _placed(
     layer: Layer, found: Registration, fixed: Image, resampled: bool, channel_axis: int | None
 ) -> tuple[Any, Code]:
-    """The work that moves a layer, and its call. A volume is resampled, or the 2D view could not show it."""
+    """The work that moves a layer, and its call. A volume is resampled, for the 2D view's sake."""
     if isinstance(layer, Image | Labels) and (resampled or found.ndim == 3):
         options = {"onto": fixed, "channel_axis": channel_axis}
         text = provenance.call(moving.resample, layer, _FOUND, **options)

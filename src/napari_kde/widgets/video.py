@@ -64,7 +64,7 @@ class Drift(Panel):
             if bad := [str(k) for k, each in enumerate(found) if not each.reliable]:
                 listed = ", ".join(bad[:20]) + ", …" * (len(bad) > 20)
                 self.status.setText(
-                    f"Not reliable, so left with the correction of the frame before: frame {listed}."
+                    f"Not reliable, so corrected like the frame before: frame {listed}."
                 )
 
         lines = [f"found = {provenance.call(register_series, series, **options)}"]

@@ -113,7 +113,7 @@ def test_a_cached_kernel_is_compiled_again_when_a_helper_in_another_file_changes
 
 def test_importing_loads_nothing_heavy_and_compute_loads_no_viewer():
     loaded = "print(sorted({'numba', 'napari', 'qtpy', 'dask'} & set(sys.modules)))"
-    code = f"import sys, napari_kde; {loaded}; napari_kde.compute.bilateral; {loaded}; napari_kde.bilateral; print('qtpy' in sys.modules)"
+    code = f"import sys, napari_kde; {loaded}; napari_kde.compute.bilateral; {loaded}"
     assert python(code).splitlines()[:2] == ["[]", "['numba']"]
 
 

@@ -22,10 +22,10 @@ def drifting(shape, count=7):
 
 
 @pytest.mark.parametrize("reference", ["first", "previous", "mean"])
-@pytest.mark.parametrize("blank", [0, 3])
-def test_a_blank_frame_is_flagged_and_the_rest_are_right(reference, blank):
+@pytest.mark.parametrize(("blank", "noise"), [(0, 0), (0, 5), (1, 5), (3, 0)])
+def test_a_blank_frame_is_flagged_and_the_rest_are_right(reference, blank, noise):
     frames, path = drifting((110, 120))
-    frames[blank] = 0
+    frames[blank] = np.random.default_rng(1).poisson(noise, frames[0].shape)
     found = compute.register_series(frames, reference=reference)
     assert [each.reliable for each in found] == [k != blank for k in range(len(frames))]
     errors = np.array([each.shift for each in found]) - (path - path[int(blank == 0)])

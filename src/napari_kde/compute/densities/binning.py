@@ -60,7 +60,7 @@ class Values:
 
     @classmethod
     def of(cls, image: Image) -> "Values":
-        values = brightness(*sample.tiles([image]), axis=1)
+        values = brightness(sample.tiles([image])[0], axis=1)
         values = np.sort(values[~np.isnan(values)])
         if not values.size:
             values = np.zeros(1)

@@ -93,7 +93,7 @@ def map_directions(size: int) -> np.ndarray:
 def colours_of(rgb: Array, layout: Layout) -> Image:
     """The image with its channels last, unless another axis is named."""
     axis = layout.get("channel_axis")
-    image = Image.of(rgb, **{**layout, "channel_axis": -1 if axis is None else axis})
+    image = Image.of(rgb, **layout | Layout(channel_axis=-1 if axis is None else axis))
     if image.channels != 3:
         raise ValueError(f"Colour directions need 3 channels, and the image has {image.channels}.")
     return image

@@ -25,7 +25,7 @@ _LOG2_E = math.log2(math.e)
 
 @dataclass(frozen=True)
 class Lobes:
-    """Each has a unit direction, a sharpness and a share. What the shares lack of 1 is spread evenly.
+    """Each has a unit direction, a sharpness and a share. Any share left over is spread evenly.
 
     The sharpness of a projected normal is its distance from the origin in widths. That of the
     others is their concentration.

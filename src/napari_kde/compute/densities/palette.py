@@ -48,7 +48,7 @@ class Palette:
     def gathered(self, places: np.ndarray) -> "Palette":
         """The mean point among those whose three places round to the same whole numbers."""
         columns = (np.ascontiguousarray(x.T, float) for x in (self.points, places))
-        return Palette(*_gather(*columns, self.weights, 1.0))
+        return Palette(*_gather(next(columns), next(columns), self.weights, 1.0))
 
 
 def cross_validated_bandwidth(image: Image) -> float:

@@ -108,7 +108,7 @@ def around(image: Image, core: Region, halo: Triple) -> Block:
     )[0]
 
 
-def lengths(region: Region) -> tuple[int, ...]:
+def lengths(region: Sequence[slice]) -> tuple[int, ...]:
     return tuple(span.stop - span.start for span in region)
 
 

@@ -27,7 +27,7 @@ _TILES_EACH, _CHUNKS_EACH = 2, 16
 def over_tiles(
     work: Callable[..., R], blocks: Sequence[Block], images: Sequence[Image], progress: Progress
 ) -> Iterator[R]:
-    """`work(blocks, box, *parts)` for the blocks of each tile, with the images' parts in their box."""
+    """`work(blocks, box, *parts)` for the blocks of each tile, with the images' parts there."""
     sides = _tile_sides(next(image for image in images if image.lazy))
     tiles = defaultdict(list)
     for block in blocks:
@@ -66,7 +66,8 @@ def _tile_sides(image: Image) -> list[int]:
 def _workers() -> int:
     """The threads of the active `dask.distributed` client, or else of this machine."""
     client = getattr(get_scheduler(), "__self__", None)
-    return max(sum(client.nthreads().values()), 1) if hasattr(client, "nthreads") else CPU_COUNT
+    threads = getattr(client, "nthreads", None)
+    return max(sum(threads().values()), 1) if threads else CPU_COUNT
 
 
 def _eager(function: Callable[..., R], layouts: Sequence[Image]) -> Callable[..., R]:

@@ -11,7 +11,7 @@ from .blocks import Block, Stencil, around, between, cut, lengths, relative
 from .image import Array, Image, Progress, Region, Triple
 from .threads import run, stage
 
-# A lazy result's chunks are the source's, cut to at most this size so that a viewer's tile is quick.
+# A lazy result's chunks are the source's, cut to this size so that a viewer's tile is quick.
 _CHUNK_PIXELS = 2**20
 
 

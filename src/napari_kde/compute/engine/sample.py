@@ -80,9 +80,9 @@ def _places(image: Image, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...
     # The additive sequence whose steps are the powers of the generalised golden ratio.
     golden = 2.0
     for _ in range(20):
-        golden = (1 + golden) ** (1 / (max(np.sum(grid > 1), 1) + 1))
+        golden = (1 + golden) ** (1 / (max(int(np.sum(grid > 1)), 1) + 1))
     steps = golden ** -np.cumsum(grid > 1).astype(float)
-    seen = set()
+    seen: set[tuple[int, ...]] = set()
     for k in range(8 * min(_MOST_TRIED, math.prod(grid.tolist()))):
         cell = tuple(((0.5 + k * steps) % 1 * grid).astype(int).tolist())
         if cell not in seen and len(seen) < _MOST_TRIED:

@@ -57,7 +57,7 @@ def _layout(arguments: Settings) -> Settings:
 
 
 def _call(step: Callable[..., Any], arguments: Settings, own: list[str]) -> Any:
-    """A step takes the data as `Image`s, then any arguments by name, all `options` or the `layout`."""
+    """A step takes the data as `Image`s, then arguments by name, all `options` or the `layout`."""
     data, layout = iter(arguments.values()), _layout(arguments)
     known = arguments | {"options": {name: arguments[name] for name in own}, "layout": layout}
     return step(

@@ -53,7 +53,7 @@ def _plan(image: Image, weights: Array) -> Stencil:
         whole = values if counts.all() else _stand_ins(values, counts, (near[0], near[1], near[2]))
         padded = np.pad(whole, [(0, 0), (z, z), (y, y), (x, x)], mode="reflect")
         wanted = (slice(k.start, k.stop + 2 * n) for k, n in zip(block.inner, reach, strict=True))
-        padded = np.ascontiguousarray(padded[(..., *wanted)])
+        padded = np.ascontiguousarray(padded[:, *wanted])
         depth, height, width = block.shape
         sums = np.empty((len(out), depth, *padded.shape[2:]), out.dtype)
         offsets = steps @ (padded[0, 0].size, padded.shape[3], 1)

@@ -101,7 +101,8 @@ def mean_shift_paths(image: Any, *, region: Sequence[Any], **options: Any) -> li
     `region` has an index or a slice for each axis but the channels', and so have the positions.
     """
     options |= settings(mean_shift, image, **options)
-    source = Image.of(image, **{name: options.get(name) for name in Layout.__annotations__})
+    layout: Any = {name: options.get(name) for name in Layout.__annotations__}
+    source = Image.of(image, **layout)
     planes, core = _parts(source, region)
     if (count := math.prod(lengths((*planes, *core)))) > MOST_PATHS:
         raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MOST_PATHS:,}.")

@@ -121,7 +121,7 @@ def _advance(
         swarm.values[channel, point] += step
         changed += step * step
     length = moved / rule.spatial + changed / rule.tonal
-    return (length >= rule.tolerance) & (length > 0) & (strayed <= rule.leash)
+    return bool((length >= rule.tolerance) & (length > 0) & (strayed <= rule.leash))
 
 
 @kernel

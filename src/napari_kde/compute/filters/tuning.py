@@ -1,4 +1,4 @@
-"""Automatic options: those that minimise an estimate of the error against the unseen clean image."""
+"""Automatic options: those that minimise an estimate of the error against the clean image."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ def tune(
     `build(image, size, bandwidths)` makes the filter. It is tried on a sample and judged by Stein's
     unbiased risk estimate: the squared residual, plus twice what the output follows of the noise.
     That is measured by adding a probe of the noise's own local strength. Each channel's bandwidth
-    is the same multiple of its noise. With a `guide`, which `build` then gets too, it is the guide's.
+    is the same multiple of its noise, or of the `guide`'s, which `build` is then given too.
     """
     if size is not None and bandwidth is not None:
         return size, bandwidth

@@ -76,7 +76,8 @@ class _Joint:
 
     def _seen(self, placement: np.ndarray) -> np.ndarray:
         return parzen.values_at(
-            self._second.values, self._second.from_world @ placement, self._points, np.nan)
+            self._second.values, self._second.from_world @ placement, self._points, np.nan
+        )
 
     def _indices(self, placement: np.ndarray) -> np.ndarray:
         return motions.move(self._second.from_world @ placement, self._points[:, :3])
@@ -146,7 +147,7 @@ def _mesh(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
     # A turn of a few cells across the field, in each plane that is wide enough to allow it.
     sides = np.minimum(np.roll(cells, 1), np.roll(cells, 2))
     turn = Rotation.from_rotvec(np.where(sides > 16, np.array([3.1, 2.3, 1.7]) / sides.clip(1), 0))
-    lattice = turn.apply(np.indices(cells + 1).reshape(3, -1).T - cells / 2) + cells / 2
+    lattice = turn.apply(np.indices(tuple(cells + 1)).reshape(3, -1).T - cells / 2) + cells / 2
     indices = lattice * (lengths / cells.clip(1))
     return tuple((cells + 1).tolist()), motions.move(grid.to_world, indices)
 

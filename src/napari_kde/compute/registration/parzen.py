@@ -53,7 +53,9 @@ def _interpolate(image: np.ndarray, at: Point) -> tuple[float, float, float, flo
 
 
 @kernel
-def values_at(image: np.ndarray, matrix: np.ndarray, points: np.ndarray, outside: float) -> np.ndarray:
+def values_at(
+    image: np.ndarray, matrix: np.ndarray, points: np.ndarray, outside: float
+) -> np.ndarray:
     """The interpolated values, with NaN where missing."""
     values = np.full(len(points), outside)
     for i in range(len(points)):
@@ -104,7 +106,7 @@ def information(
         mass = joint[row, column]
         if mass > 1e-9:
             joint[row, column] = math.log(mass * count / (of_rows[row] * of_columns[column]))
-            found += mass * joint[row, column]
+            found += float(mass * joint[row, column])
     count = max(count, 1)
 
     pull = np.empty(12)

@@ -21,7 +21,7 @@ def polish(
     basis: np.ndarray,
     progress: Progress,
 ) -> np.ndarray:
-    """Move to the top of a parabola along each of the directions that Parzen's curvature decouples."""
+    """Move to the top of a parabola along each direction that Parzen's curvature decouples."""
     *_, bends = match.overlapping(placement).slopes(placement, basis, match.bins)
     probes = np.linalg.eigh(bends)[1].T * _PROBE * match.pitch / match.radius
     for k in range(_ROUNDS):

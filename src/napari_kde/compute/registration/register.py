@@ -48,7 +48,7 @@ def sources(
     ndim = a[0].ndim
     if ndim != b[0].ndim:
         raise ValueError(
-            f"The fixed image is {ndim}D and the moving one {b[0].ndim}D. If one has channels, name "
+            f"The fixed image is {ndim}D, the moving one {b[0].ndim}D. If one has channels, name "
             "their axis with fixed_channel_axis or moving_channel_axis."
         )
     if ndim == 3 and 1 in a[0].shape + b[0].shape:

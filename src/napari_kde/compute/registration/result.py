@@ -56,7 +56,7 @@ class Registration:
 
     @property
     def angle(self) -> float:
-        """The turn in degrees. In 2D, positive is anticlockwise on screen, as for a layer's `rotate`."""
+        """The turn in degrees. In 2D it is anticlockwise on screen, like a layer's `rotate`."""
         turn = linalg.polar(self.matrix[:-1, :-1])[0]
         if self.ndim == 2:
             return float(np.degrees(np.arctan2(turn[1, 0], turn[0, 0])))

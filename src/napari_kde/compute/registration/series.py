@@ -1,6 +1,6 @@
 """Drift correction: registering the frames of a time series."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -18,6 +18,8 @@ from .solving import solve
 from .source import Source
 
 Solver = Callable[[Source, Source, np.ndarray], Registration]
+
+_UNMATCHED = "No other frame could be matched with this one."
 
 
 @operation()
@@ -49,7 +51,7 @@ def register_series(
     Returns
     -------
     list of Registration
-        One for each frame, onto the first that is not blank.
+        One for each frame, onto the first that another matches.
 
     Examples
     --------
@@ -64,30 +66,33 @@ def register_series(
     estimators.check(estimator, clip.ndim)
     placed = motions.checked_placement(to_world, clip.ndim, "to_world")
 
+    count, passes = clip.stack_shape[0], 1 + (reference == "mean")
+    # Within a frame, progress is reported only so that it can cancel.
+    waiting = stage(progress, 0, 0)
+
     def solver(fixed: Source, moving: Source, start: np.ndarray) -> Registration:
-        # Drift seldom turns far, and a cell that changes shape can look more like itself upside down.
-        found = solve(
-            fixed, moving, start, model, "translation", estimator, stage(progress, done, done)
-        )
+        # Drift seldom turns far, and a changing cell can look more like itself upside down.
+        found = solve(fixed, moving, start, model, "translation", estimator, waiting)
         if found.reliable or model == "translation":
             return found
-        return solve(fixed, moving, start, model, model, estimator, stage(progress, done, done))
+        return solve(fixed, moving, start, model, model, estimator, waiting)
 
-    def frame(index: int, passes: int, this: int) -> Source:
-        nonlocal done
-        done = (this + index / clip.stack_shape[0]) / passes
-        return Source([_frame(clip, index)], placed, stage(progress, done, done))
+    def sources(this_pass: int) -> Iterator[Source]:
+        nonlocal waiting
+        for index in range(count):
+            done = (this_pass + index / count) / passes
+            waiting = stage(progress, done, done)
+            yield Source([_frame(clip, index)], placed, waiting)
 
-    done, count = 0.0, clip.stack_shape[0]
-    if reference != "mean":
-        return _follow(
-            (frame(k, 1, 0) for k in range(count)), solver, None, reference == "previous"
-        )
-    rough = _follow((frame(k, 2, 0) for k in range(count)), solver, None, False)
-    mean = Source([_mean(clip, rough, placed, stage(progress, 0.5, 0.5))], placed, None)
-    found = _follow((frame(k, 2, 1) for k in range(count)), solver, mean, False)
-    anchor = next((each for each in found if each.reliable), Registration(np.eye(clip.ndim + 1)))
-    return [replace(each, matrix=anchor.inverse().matrix @ each.matrix) for each in found]
+    found = _follow(sources(0), solver, None, reference == "previous")
+    if reference == "mean":
+        mean = Source([_mean(clip, found, placed, waiting)], placed, waiting)
+        found = _follow(sources(1), solver, mean, False)
+        anchor = next((x for x in found if x.reliable), Registration(np.eye(clip.ndim + 1)))
+        found = [replace(each, matrix=anchor.inverse().matrix @ each.matrix) for each in found]
+    if progress:
+        progress(1.0)
+    return found
 
 
 def _frame(clip: Image, index: int) -> Image:
@@ -102,17 +107,28 @@ def _follow(
     """Each frame onto `fixed`, or else the first. If `chained`, by way of the last good one."""
     found: list[Registration] = []
     last, base = np.eye(4), np.eye(4)
-    for frame in frames:
-        own = np.s_[3 - frame.image.ndim :, 3 - frame.image.ndim :]
-        step = solver(fixed or frame, frame, np.linalg.inv(base) @ last)
+    # Until a frame matches another, either may be the bad one, such as a dark frame of noise.
+    unproven: dict[int, Source] = {}
+    for index, frame in enumerate(frames):
+        start = np.linalg.inv(base) @ last
+        steps = (
+            (k, solver(x, frame, start)) for k, x in (unproven or {-1: fixed or frame}).items()
+        )
+        for reference, step in steps:
+            if step.reliable and unproven:
+                fixed, found[reference] = (
+                    unproven[reference],
+                    replace(found[reference], reliable=True, reason=""),
+                )
+            if step.reliable:
+                break
         if fixed is None:
-            fixed = None if frame.pyramid.blank else frame
-            step = replace(step, reliable=True, reason="") if fixed else step
+            step = replace(step, reliable=False, reason=step.reason or _UNMATCHED)
+            unproven = dict([*unproven.items()][:1]) | {index: frame}
         elif step.reliable:
-            last = base @ motions.embed(step.matrix)
-            if chained:
-                fixed, base = frame, last
-        found.append(replace(step, matrix=last[own]))
+            unproven, last = {}, base @ motions.embed(step.matrix)
+            fixed, base = (frame, last) if chained else (fixed, base)
+        found.append(replace(step, matrix=last[3 - step.ndim :, 3 - step.ndim :]))
     return found
 
 

@@ -19,7 +19,7 @@ from .source import Source
 # Evidence that counts, in standard deviations. The best of a search between unrelated images is
 # nearly always below 3.
 _CONVINCING = 4.0
-# A result above this evidence, with no rival above this share of its score, needs no second opinion.
+# A result above this evidence, with no rival above this share of its score, needs no other search.
 _CLEAR, _CLEAR_LEAD = 5.0, 0.8
 # A later search overrules an earlier only with this many times their evidence.
 _OVERRULE = 1.25

@@ -39,7 +39,7 @@ class Source:
         coarse = min(
             (x for x in levels if x.size >= pixels // 4), key=lambda x: x.size, default=self.image
         )
-        tiles = brightness(*sample.tiles([coarse], 12), axis=1)[:, None]
+        tiles = brightness(sample.tiles([coarse], 12)[0], axis=1)[:, None]
         self._offset, self._unit = float(sample.typical(tiles)[0]), float(sample.spread(tiles)[0])
 
         ratio = np.divide(self.image.shape, coarse.shape)

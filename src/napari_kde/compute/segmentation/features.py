@@ -58,7 +58,7 @@ class Sample:
     def __init__(self, image: Image, rgb: bool, in_time: bool) -> None:
         if rgb and image.channels != 3:
             raise ValueError(
-                f"rgb=True needs three channels on channel_axis, and the image has {image.channels}."
+                f"rgb=True needs three channels on channel_axis, not {image.channels}."
             )
         self._image, (self._tiles,) = image, sample.tiles([image])
         if in_time:  # frames are never blurred together

@@ -131,7 +131,7 @@ def _texture(values: np.ndarray, spacing: tuple[float, float, float]) -> np.ndar
 
 
 @inline
-def _apart(values: np.ndarray, i: int, j: int) -> float:
+def _apart(values: np.ndarray, i: int, j: int) -> np.float32:
     """The squared distance between two pixels' values. NaN if either is missing."""
     squares = np.float32(0)
     for channel in range(len(values)):
@@ -140,7 +140,7 @@ def _apart(values: np.ndarray, i: int, j: int) -> float:
 
 
 @kernel
-def _link(modes: np.ndarray, limit: float) -> tuple[np.ndarray, int]:
+def _link(modes: np.ndarray, limit: np.float32) -> tuple[np.ndarray, int]:
     """Number the sets of touching pixels whose modes are within the squared limit."""
     _, depth, height, width = modes.shape
     flat, parents = modes.reshape(len(modes), -1), np.arange(modes[0].size, dtype=np.int32)

@@ -77,7 +77,8 @@ def regroup(borders: Borders, groups: np.ndarray, changed: np.ndarray) -> Border
         np.empty_like(borders.costs),
     )
     latest, made = np.zeros(len(changed), np.int32), 0  # for each higher group, its last row + 1
-    for k in order:
+    for rank in range(count):
+        k = order[rank]
         a, b = groups[borders.pairs[k, 0]], groups[borders.pairs[k, 1]]
         a, b = min(a, b), max(a, b)
         if a == b:

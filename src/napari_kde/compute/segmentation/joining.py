@@ -18,7 +18,7 @@ _EXPLAINED = 0.55
 
 @dataclass(frozen=True)
 class Joined:
-    """The finest regions of a whole image, which are a tree's leaves, and the order they merge in."""
+    """The finest regions of a whole image, a tree's leaves, and the order they merge in."""
 
     patches: list[tuple[Patch, np.ndarray]]  # each with the leaf that each of its regions is
     leaves: Graph

@@ -20,7 +20,7 @@ def cleaned(mask: np.ndarray, radius: int) -> np.ndarray:
 
 @kernel
 def _vote(mask: np.ndarray, radius: int, share: float) -> np.ndarray:
-    """Where at least this share of the square around a pixel is set, as far as it is in the image."""
+    """Where at least this share of the square around a pixel, within the image, is set."""
     height, width = mask.shape
     out, columns = np.empty_like(mask), np.zeros(width, np.int32)
     running = np.zeros(width + 2 * radius + 1, np.int32)

@@ -94,7 +94,7 @@ class Foreground:
 
     @functools.cached_property
     def probability(self) -> Array:
-        """That a pixel is foreground, before cleaning: above 0.5 where its density is below `threshold`."""
+        """That a pixel is foreground, before cleaning. It is 0.5 at a density of `threshold`."""
         return self.output("probability")
 
     def output(self, output: Output, progress: Progress = None) -> Array:
@@ -247,7 +247,7 @@ def detect_foreground(
     needed = 4 * min(samples, count) * (clip.channels + 1) * math.prod(clip.shape)
     if needed > MOST_BYTES:
         raise ValueError(
-            f"The model would take {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
+            f"The model needs {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
             "Use fewer samples, or crop or downsample the frames."
         )
     (tiles,) = sample.tiles([clip])

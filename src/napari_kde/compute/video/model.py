@@ -1,4 +1,4 @@
-"""A kernel density of each pixel's values, from a few frames (Elgammal, Harwood and Davis, 2000)."""
+"""A kernel density of each pixel's values, from a few frames (Elgammal and others, 2000)."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Model:
         cls, frames: Sequence[int], pairs: Iterable[tuple[np.ndarray, np.ndarray]], tolerance: float
     ) -> "Model":
         """From each frame paired with its next, whose differences give the bandwidths."""
-        samples = changes = np.empty(0)
+        samples: np.ndarray
         for k, (frame, after) in enumerate(pairs):
             if k == 0:
                 samples = np.empty((len(frames), *frame.shape), np.float32)
@@ -52,11 +52,11 @@ class Model:
         usual = np.nan_to_num(_median(light.thinned(noise)[:, None]))
         least = max(_OF_NOISE * usual[0], _OF_SPREAD * np.sqrt(samples.shape[1]))
         bandwidths = np.fmax(_OF_NOISE * noise, least) * tolerance
-        counts = np.sum(~np.isnan(samples[:, 0]), axis=0, dtype=np.float32)
+        counts = np.count_nonzero(~np.isnan(samples[:, 0]), axis=0).astype(np.float32)
         return cls(frames, samples, counts, _median(samples), bandwidths.astype(np.float32))
 
     def support(self, frame: np.ndarray, index: int, enough: float = np.inf) -> np.ndarray:
-        """The density at each pixel of a relit frame, from 0 to 1. A frame is no witness for itself.
+        """The density at each pixel of a relit frame, from 0 to 1, by the other frames' samples.
 
         It need not be exact above `enough`, which spares most samples for most pixels.
         """
@@ -89,7 +89,7 @@ def flattened(values: np.ndarray, offset: np.ndarray, unit: np.ndarray) -> np.nd
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, of what is not NaN. Sorting short rows is much faster than nanmedian."""
+    """Along the first axis, of what is not NaN. Sorting short rows is faster than nanmedian."""
     flat, medians = values.reshape(len(values), -1), np.empty(values.shape[1:], values.dtype)
     for start in range(0, flat.shape[1], 2**14):
         rows = np.sort(np.ascontiguousarray(flat[:, start : start + 2**14].T), axis=1)

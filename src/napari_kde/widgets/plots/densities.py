@@ -197,7 +197,8 @@ class DensityPlot(Canvas):
             plot.setLabel("left", "b" if k % 2 == 0 else None)
 
     def _image(self, plot: pg.PlotItem, k: int, heights: np.ndarray) -> None:
-        plot.addItem(picture(self._scaled(heights), *self._edges(k), self.colormap.currentText()))
+        xs, ys = self._edges(k)
+        plot.addItem(picture(self._scaled(heights), xs, ys, self.colormap.currentText()))
 
     def _map(self) -> None:
         (plot,) = self.arrange(1)
@@ -255,7 +256,9 @@ class DensityPlot(Canvas):
                     )
                     item.sigRegionChangeFinished.connect(self._ranges_moved)
                 else:
-                    turns = np.linspace(*shape, _SPOKES) if self.space == "hue" else None
+                    turns = (
+                        np.linspace(shape[0], shape[1], _SPOKES) if self.space == "hue" else None
+                    )
                     outline = (
                         shape
                         if turns is None
