@@ -198,3 +198,10 @@ def test_bad_requests_are_refused(options, message):
 def test_images_on_different_grids_are_refused():
     with pytest.raises(ValueError, match="one grid"):
         compute.joint_density(np.eye(4), np.eye(5))
+
+
+def test_the_default_range_holds_sparse_bright_spots_that_a_sample_would_miss():
+    image = np.random.default_rng(0).normal(100, 5, (1000, 1000))
+    image[401:416, 501:516] = 900
+    image[7, 7] = 1e9
+    assert compute.density(image).edges[-1] == 900

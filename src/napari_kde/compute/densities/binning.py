@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine import sample
-from ..engine.blocks import Block, Stencil, block_pixels
+from ..engine.blocks import Block, Stencil
 from ..engine.image import Image, Progress
 from ..engine.survey import total
 
 MOST_BINS = 1024
 # An image up to this size is searched whole for its extremes. A larger one is sampled.
 _SEARCHED = 2**24
+_SAMPLED = 8000
+# Values far beyond the rest are left out while they are no more than a few, or this share.
+_FEW, _RARE = 3, 1e-4
 # Room beyond a sample's extremes for what it missed, as a share of their distance.
 _ALLOWANCE = 0.1
 
@@ -60,8 +63,16 @@ class Values:
 
     @classmethod
     def of(cls, image: Image) -> "Values":
-        values = brightness(sample.tiles([image])[0], axis=1)
-        values = np.sort(values[~np.isnan(values)])
+        if image.size > _SEARCHED:
+            values = brightness(sample.tiles([image])[0], axis=1)
+        else:  # it is about to be read whole, so a finer spread of samples costs nothing
+            axes = sum(n > 1 for n in (*image.stack_shape, *image.shape))
+            every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)
+            thin = image.cropped([every] * len(image.stack_axes), (every, every, every)).loaded()
+            with np.errstate(invalid="ignore"):
+                values = brightness(thin.arranged(thin.data.astype(float)), axis=-4)
+            values = values if thin.mask is None else values[thin.arranged(thin.mask).squeeze(-4)]
+        values = np.sort(values[np.isfinite(values)])
         if not values.size:
             values = np.zeros(1)
         return cls(values, _step(values))
@@ -113,36 +124,47 @@ def settle_bins(
 
 
 def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, float]:
-    """The least and greatest values, but for those far beyond nearly all others."""
+    """The least and greatest values, but for a few far beyond all the others."""
     low, high = values.quantiles(0.001, 0.999)
     if 20 < len(values.sorted) < 1000:
         low, high = values.sorted[1], values.sorted[-2]
-    fence = (low - (high - low), high + (high - low)) if high > low else (-np.inf, np.inf)
+    reach = high - low or np.inf
 
-    def within(found: np.ndarray) -> tuple[float, float]:
-        if fence[0] < found.min() and found.max() < fence[1]:
-            return float(found.min()), float(found.max())
-        found = found[(fence[0] < found) & (found < fence[1])]
-        return (float(found.min()), float(found.max())) if found.size else (np.inf, -np.inf)
+    def within(found: np.ndarray) -> tuple[float, float, int]:
+        """The extremes within reach, and how many values are beyond it."""
+        least, most = float(found.min()), float(found.max())
+        if low - reach < least and most < high + reach:
+            return least, most, 0
+        near = found[(low - reach < found) & (found < high + reach)]
+        beyond = np.count_nonzero(np.isfinite(found)) - near.size
+        return (
+            (float(near.min()), float(near.max()), beyond)
+            if near.size
+            else (np.inf, -np.inf, beyond)
+        )
 
-    if image.size > _SEARCHED:
-        least, most = within(values.sorted)
-        room = _ALLOWANCE * (most - least)
-        room = values.step * round(room / values.step) if values.step else room
-        # A sample that often meets its extreme has met the floor or the ceiling of the data.
-        return least - room * (least < low), most + room * (most > high)
-
-    def work(block: Block, found: np.ndarray) -> tuple[float, float]:
+    def work(block: Block, found: np.ndarray) -> tuple[float, float, int]:
         with np.errstate(invalid="ignore"):
             return within(brightness(found))
 
-    least, most = total(
-        Stencil(work, (0, 0, 0), 8 * block_pixels(1)),
-        [image],
-        progress,
-        lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
-    )
-    return (least, most) if least <= most else (0.0, 0.0)
+    def add(a: tuple[float, float, int], b: tuple[float, float, int]) -> tuple[float, float, int]:
+        return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
+
+    searched = image.size <= _SEARCHED
+    while True:
+        stencil = Stencil(work, (0, 0, 0), 2**22)
+        least, most, beyond = (
+            total(stencil, [image], progress, add) if searched else within(values.sorted)
+        )
+        if beyond <= max(_FEW, _RARE * (image.size if searched else values.sorted.size)):
+            break
+        reach *= 8
+    if searched:
+        return (least, most) if least <= most else (0.0, 0.0)
+    room = _ALLOWANCE * (most - least)
+    room = values.step * round(room / values.step) if values.step else room
+    # A sample that often meets its extreme has met the floor or the ceiling of the data.
+    return least - room * (least < low), most + room * (most > high)
 
 
 def checked_range(span: object) -> tuple[float, float] | None:

@@ -44,6 +44,7 @@ def areas(
     reach = 1 if interpolant == "linear" else 3 * interpolants.REACH[interpolant]
     # In a noisy image, a simplex spans about a tenth of the range.
     edges = math.prod(count / 10 + 2 for count in counts)
+    edges = 1 if len(counts) == 1 and sum(extended) < 3 else edges
     cost = 10 * math.factorial(sum(extended)) * times ** sum(extended) * edges
     return total(Stencil(work, (reach, reach, reach), block_pixels(cost)), images, progress)
 

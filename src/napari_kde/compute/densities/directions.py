@@ -21,6 +21,7 @@ CHROMA_PLANE = np.array([[2, -1, -1], [0, 1, -1]]) / np.sqrt([[6], [2]])
 MAP_RADIUS = float(CHROMA_PLANE[0, 0])
 # Colours within this share of a bandwidth are taken together.
 _CELL = 0.25
+_MANY_LOBES = 50_000
 
 _Colours: TypeAlias = Annotated[
     Array, Option("Red, green and blue, on the last axis or on channel_axis. Zero is black.")
@@ -146,17 +147,19 @@ def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progres
     )
 
 
-def _fewer(lobes: Lobes) -> Lobes:
+def _fewer(lobes: Lobes, cell: float = _CELL) -> Lobes:
     """Lobes of nearly one direction and sharpness, as one."""
     sharp = lobes.sharpness
     steps = np.round(np.log1p(sharp) / (0.1 if lobes.shape == "projected" else 0.2))
-    resolution = np.expm1(steps * 0.1) / _CELL + 1
+    resolution = np.expm1(steps * 0.1) / cell + 1
     places = np.c_[lobes.directions @ CHROMA_PLANE.T * resolution[:, None], steps]
     alone = lobes.directions.sum(axis=1) < 0.5  # with negative values, off the map
     few = Palette((lobes.directions * sharp[:, None])[~alone], lobes.shares[~alone]).gathered(
         places[~alone]
     )
     lengths = np.linalg.norm(few.points, axis=1)
+    if len(lengths) > _MANY_LOBES and cell < 1:  # so many lie close enough to err less when coarser
+        return _fewer(lobes, 2 * cell)
     return Lobes(
         lobes.shape,
         np.vstack([few.points / lengths[:, None], lobes.directions[alone]]),

@@ -118,15 +118,75 @@ def _rows_of_cells(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return max(shape[0] - 1, 1), max(shape[1] - 1, 1), max(shape[2] - 1, 1)
 
 
+@inline
+def _describe(
+    edges: np.ndarray, terms: np.ndarray, us: np.ndarray, vs: np.ndarray, ws: np.ndarray, bins: int
+) -> bool:
+    """What each of a row of triangles adds, in a loop that vectorises. False if any is left out.
+
+    One that is missing or not wholly in range is left out by sending it to the spare last row.
+    """
+    whole = True
+    for x in range(edges.shape[1]):
+        u, v, w = us[x], vs[x], ws[x]
+        p, q, r = min(u, v, w), max(min(u, v), min(max(u, v), w)), max(u, v, w)
+        inside = (p >= 0) & (r < bins) & (u + v + w >= 0)
+        whole &= inside
+        p, q, r = (p, q, r) if inside else (bins + 1.0, bins + 1.0, bins + 1.0)
+        first, middle, last = np.floor(p) + 1, np.floor(q) + 1, np.floor(r) + 1
+        rising, falling = 1 / ((q - p) * (r - p)), 1 / ((r - q) * (r - p))
+        edges[0, x], edges[1, x], edges[2, x] = first, middle, last
+        terms[0, x] = rising * (first - p) ** 2 if first < middle else 0.0
+        terms[1, x] = 1 - falling * (r - last + 1) ** 2 if middle < last else 0.0
+        rising, falling = (
+            rising if first + 1 < middle else 0.0,
+            falling if middle + 1 < last else 0.0,
+        )
+        terms[2, x], terms[3, x], terms[4, x] = rising * p * p, -2 * rising * p, rising
+        terms[5, x] = (middle + 1 < last) - falling * r * r
+        terms[6, x], terms[7, x] = 2 * falling * r, -falling
+    return whole
+
+
 @kernel
 def _triangles(table: np.ndarray, a: np.ndarray, corners: np.ndarray) -> None:
-    flat, (depth, height, width) = a.ravel(), _rows_of_cells(a.shape)
+    """`_add_triangle` for each, but with no loop over edges and so no branch to mispredict.
+
+    The edge nearest to each end is added directly. Any others lie on a piece more than a bin long,
+    whose coefficients are small enough to go into a running polynomial without losing digits.
+    """
+    flat, (depth, height, width), bins = a.ravel(), _rows_of_cells(a.shape), table.shape[2] - 2
+    edges, terms = np.empty((3, width), np.int32), np.empty((8, width))
+    # Six columns an edge: changes of the polynomial, direct terms, triangles that begin, and end.
+    sums = np.zeros(6 * (bins + 4))
     for z, y, k in np.ndindex(depth, height, len(corners)):
         start = (z * a.shape[1] + y) * a.shape[2]
         us, vs, ws = flat[start:], flat[start + corners[k, 1] :], flat[start + corners[k, 2] :]
-        for x in range(width):
-            if not math.isnan(us[x] + vs[x] + ws[x]):
+        for x in range(0 if _describe(edges, terms, us, vs, ws, bins) else width):
+            if edges[0, x] > bins and not math.isnan(us[x] + vs[x] + ws[x]):
                 _add_triangle(table, 0, us[x], vs[x], ws[x], 1.0)
+        for x in range(width):
+            first, middle, last = 6 * edges[0, x], 6 * edges[1, x], 6 * edges[2, x]
+            for power in range(3):
+                rising, falling = terms[2 + power, x], terms[5 + power, x]
+                sums[np.uint64(first + 6 + power)] += rising
+                sums[np.uint64(middle + power)] += falling - rising
+                sums[np.uint64(last - 6 + power)] -= falling
+            sums[np.uint64(first + 3)] += terms[0, x]
+            sums[np.uint64(last - 3)] += terms[1, x]
+            sums[np.uint64(first + 4)] += 1
+            sums[np.uint64(last + 5)] += 1
+
+    constant = linear = square = spanning = 0.0
+    for edge in range(1, bins + 1):
+        row = sums[6 * edge :]
+        spanning += row[4] - row[5]
+        table[0, 1, edge] += row[5]
+        if spanning:
+            constant, linear, square = constant + row[0], linear + row[1], square + row[2]
+            table[0, 0, edge] += row[3] + constant + edge * (linear + edge * square)
+        else:  # only rounding is left
+            constant = linear = square = 0.0
 
 
 @kernel

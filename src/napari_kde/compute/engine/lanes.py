@@ -176,29 +176,33 @@ def store(typing: Any, array: Any, planes: Any, index: Any, value: Any) -> Any:
     return types.void(array, planes, index, value), generate
 
 
-def _sum_lanes(builder: Any, vector: Any) -> Any:
-    """Halving in a fixed order, so that the sum is the same on every processor."""
-    width = WIDTH
+def _sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Halving in a fixed order, so that sums are the same on every processor.
+
+    The halves of two vectors fit in one, so several sums cost little more than one.
+    """
+    count, width = len(vectors), WIDTH
     while width := width // 2:
-        low, high = (
-            builder.shuffle_vector(
-                vector, vector, ir.VectorType(_INT, width)(list(range(start, start + width)))
-            )
-            for start in (0, width)
-        )
-        vector = builder.fadd(low, high)
-    return builder.extract_element(vector, _INT(0))
+        low = [k for k in range(2 * WIDTH) if k // width % 2 == 0]
+        masks = _INTS(low), _INTS([k + width for k in low])
+        vectors = [
+            builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
+            for a, b in zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        ]
+    return [builder.extract_element(vectors[k // WIDTH], _INT(k % WIDTH)) for k in range(count)]
 
 
 @intrinsic
-def totals(typing: Any, value: Any) -> Any:
-    """A tuple of each channel's sum over the lanes."""
+def totals(typing: Any, values: Any) -> Any:
+    """A tuple of each channel's sum over the lanes, for a value or for each of a tuple of them."""
+    kinds = [values] if isinstance(values, Lanes) else list(values)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, values[0])
-        return cgutils.pack_array(builder, [_sum_lanes(builder, vector) for vector in vectors])
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        each = given if isinstance(values, Lanes) else cgutils.unpack_tuple(builder, given[0])
+        vectors = [vector for value in each for vector in cgutils.unpack_tuple(builder, value)]
+        return cgutils.pack_array(builder, _sum_lanes(builder, vectors))
 
-    return types.UniTuple(types.float32, value.channels)(value), generate
+    return types.UniTuple(types.float32, sum(kind.channels for kind in kinds))(values), generate
 
 
 @intrinsic

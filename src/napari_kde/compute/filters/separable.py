@@ -13,7 +13,7 @@ from .window import normalised
 # Longer runs of equal taps are summed at a cost that does not grow with their length.
 _LONG_RUN = 15
 # Sums are built up this many at a time, so that they stay in the fastest cache.
-_STRIP = 1024
+_STRIP = 2048
 
 
 def separable(taps: Sequence[np.ndarray]) -> Stencil:
@@ -99,21 +99,35 @@ def correlate(
     for r in range(len(out)):
         for start in range(0, out.shape[1], _STRIP):
             stop = min(start + _STRIP, out.shape[1])
-            out[r, start:stop] = 0
-            # Four taps at a time where all are within the row, since loads and stores set the pace.
             first = min(max(start, -lowest), stop)
             last = max(min(stop, values.shape[1] - highest), first)
-            into, row, fours = out[r, first:last], values[r], len(offsets) // 4 * 4
-            for k in range(0, fours, 4):
-                a, b = row[first + offsets[k] :], row[first + offsets[k + 1] :]
-                c, d = row[first + offsets[k + 2] :], row[first + offsets[k + 3] :]
-                wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+            into, row = out[r, first:last], values[r]
+            # Four taps at a time where all are within the row, since loads and stores set the pace.
+            for k in range(0, len(offsets), 4):
+                (a, wa), (b, wb) = (
+                    _tap(row, first, offsets, weights, k),
+                    _tap(row, first, offsets, weights, k + 1),
+                )
+                (c, wc), (d, wd) = (
+                    _tap(row, first, offsets, weights, k + 2),
+                    _tap(row, first, offsets, weights, k + 3),
+                )
                 for i in range(len(into)):
-                    into[i] = into[i] + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
-            for k in range(len(offsets)):
-                gap = (first, last) if k < fours else (stop, stop)
-                _add(out[r], row, offsets[k], weights[k], start, gap[0])
-                _add(out[r], row, offsets[k], weights[k], gap[1], stop)
+                    so_far = into[i] if k else out.dtype.type(0)
+                    into[i] = so_far + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+            for begin, end in ((start, first), (last, stop)):
+                out[r, begin:end] = 0
+                for k in range(len(offsets) * (begin < end)):
+                    _add(out[r], row, offsets[k], weights[k], begin, end)
+
+
+@inline
+def _tap(
+    row: np.ndarray, first: int, offsets: np.ndarray, weights: np.ndarray, k: int
+) -> tuple[np.ndarray, float]:
+    """What a tap reads, and its weight. One beyond the last has none."""
+    known = min(k, len(offsets) - 1)
+    return row[first + offsets[known] :], weights[known] if k == known else weights.dtype.type(0)
 
 
 @inline

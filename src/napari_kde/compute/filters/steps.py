@@ -38,11 +38,13 @@ class Rule(NamedTuple):
     """The window, the weights and when to stop. Lengths and bandwidths are squared."""
 
     pitch: Position  # the squared pixel size along each axis
+    row: float32  # the pixel size along y, not squared
     extent: Position  # the window's radius along each axis, in that axis's pixels
     span: Triple  # how many pixels along each axis a window can hold
     radius: float32
-    spatial: float32
     tonal: float32
+    per_spatial: float32  # the reciprocals of the two bandwidths
+    per_tonal: float32
     gaussian: bool
     spatial_fall: float32  # a Gaussian weight is 2 ** -(spatial_fall * d² + tonal_fall * Δ²)
     tonal_fall: float32
@@ -103,24 +105,22 @@ def _advance(
     moment: Vector,
 ) -> bool:
     """Move a point by the means of its window's sums, and say whether it goes on."""
-    total = lanes.totals(mass)[0]
-    if total < _EMPTY:
+    sums = lanes.totals((mass, pull[0], pull[1], pull[2], moment))
+    if sums[0] < _EMPTY:
         return False
-    share = float32(1) / total
+    share = float32(1) / sums[0]
     moved = strayed = changed = float32(0)
-    sums = (lanes.totals(pull[0])[0], lanes.totals(pull[1])[0], lanes.totals(pull[2])[0])
     for axis in range(3):
-        step = sums[axis] * share
+        step = sums[1 + axis] * share
         position = swarm.positions[point, axis] + step
         swarm.positions[point, axis] = position
         moved += step * step * rule.pitch[axis]
         strayed += position * position * rule.pitch[axis]
-    moments = lanes.totals(moment)
-    for channel in range(len(moments)):
-        step = moments[channel] * share
+    for channel in range(len(swarm.planes)):
+        step = sums[4 + channel] * share
         swarm.values[channel, point] += step
         changed += step * step
-    length = moved / rule.spatial + changed / rule.tonal
+    length = moved * rule.per_spatial + changed * rule.per_tonal
     return bool((length >= rule.tolerance) & (length > 0) & (strayed <= rule.leash))
 
 
@@ -136,23 +136,25 @@ def over_pixels(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray) -> 
         for k in range(rule.span[0]):
             dz = z + float32(k)
             for column in range(0, rule.span[2], lanes.WIDTH):
-                dx, dy = lanes.ramp() + (x + float32(column)), lanes.full(y)
+                dx, dy = lanes.ramp() + (x + float32(column)), lanes.full(y * rule.row)
                 across = dx * dx * rule.pitch[2] + dz * dz * rule.pitch[0]
                 at, strip = corner + k * image.slab + column, lanes.full(0)
                 for _ in range(rule.span[1]):
-                    distance = dy * dy * rule.pitch[1] + across
+                    distance = dy * dy + across
                     step = lanes.load(image.values, image.planes, at) - value
                     weight = _weight(rule, distance <= rule.radius, distance, step)
                     strip += weight
                     pull_y += weight * dy
                     moment += weight * step
-                    dy += 1
+                    dy += rule.row
                     at += image.row
                 mass += strip
                 pull_z += strip * dz
                 pull_x += strip * dx
         active[going] = point
-        going += _advance(swarm, rule, point, mass, (pull_z, pull_y, pull_x), moment)
+        going += _advance(
+            swarm, rule, point, mass, (pull_z, pull_y * (float32(1) / rule.row), pull_x), moment
+        )
     return going
 
 
