@@ -18,6 +18,10 @@ from .threads import serially
 Task = tuple[Any, ...]
 
 
+def unique_name() -> str:
+    return f"napari-kde-{uuid.uuid4().hex}"
+
+
 class Graph:
     """Each task depends only on the source's chunks that it reads."""
 
@@ -26,14 +30,21 @@ class Graph:
             [source.arranged(_chunked(x)) for x in (source.data, source.mask) if x is not None]
             for source in sources
         ]
-        self._name = f"napari-kde-{uuid.uuid4().hex}"
+        given = (x for source in sources for x in (source.data, source.mask) if x is not None)
+        lazy = (
+            a
+            for a, x in zip(itertools.chain(*self._inputs), given, strict=True)
+            if isinstance(x, da.Array)
+        )
+        # Along z, y and x, of the first array that came in chunks.
+        self.chunks: tuple[tuple[int, ...], ...] = next((x.chunks[-3:] for x in lazy), ())
+        self._name = unique_name()
         self._shared: dict[Any, Task] = {}
         self._chunks: dict[tuple[int, ...], Task] = {}
 
-    @property
-    def chunks(self) -> tuple[tuple[int, ...], ...]:
-        """The first source's, along z, y and x."""
-        return self._inputs[0][0].chunks[-3:]
+    def sources(self) -> dict[Any, Any]:
+        """The tasks that make the sources' chunks."""
+        return dict(HighLevelGraph.merge(*(x.dask for x in itertools.chain(*self._inputs))))
 
     def part(self, plane: tuple[int, ...], box: Region, source: int = 0) -> Task:
         """An argument for a task: that part of a source, as an `Image`."""

@@ -1,0 +1,17 @@
+"""Benchmarks: `python tests/benchmarks NAME`. Each prints a Markdown table. Run them idle."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).parent.parent))  # for `scenes`
+
+NAMES = ("filters", "denoising", "others", "growth", "lecture", "large", "first_minute")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python tests/benchmarks", description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("arguments", nargs="*", help="for lecture: two aligned image files")
+    chosen = parser.parse_args()
+    importlib.import_module(chosen.name).main(*chosen.arguments)

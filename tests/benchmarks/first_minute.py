@@ -1,0 +1,44 @@
+"""The wait for each job's first result: with nothing compiled yet, and in a later session."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from measuring import header, row
+
+JOBS = {
+    "Bilateral, neighborhood, conditional mean": ("nuclei", "kde.bilateral(a)"),
+    "Mean shift": ("nuclei", "kde.mean_shift(a)"),
+    "Box, binomial, convolve": ("nuclei", "kde.box(a)"),
+    "Segment": ("tissue", "kde.segment(a)"),
+    "Density plot": ("nuclei", "kde.density(a)"),
+    "Hue and chromaticity": ("tissue", "kde.hue_density(a)"),
+    "Register, correct drift": ("pair", "kde.register(a, *others)"),
+    "Information landscape": ("pair", "kde.landscape(a, *others, {'angle': range(41)})"),
+    "Detect foreground": ("traffic", "kde.detect_foreground(a).mask"),
+}
+CODE = """
+import time, napari.layers, napari_kde as kde
+a, *others = [napari.layers.Layer.create(*x) for x in kde.samples.{}()]
+start = time.perf_counter()
+{}
+print(f"{{time.perf_counter() - start:.1f}} s")
+"""
+
+
+def main():
+    header("Widget", "After installing", "In a later session")
+    for name, job in JOBS.items():
+        with tempfile.TemporaryDirectory() as cache:
+            command, environment = (
+                [sys.executable, "-c", CODE.format(*job)],
+                os.environ | {"NUMBA_CACHE_DIR": cache},
+            )
+            row(
+                name,
+                *(
+                    subprocess.check_output(command, env=environment, text=True).strip()
+                    for _ in range(2)
+                ),
+            )
