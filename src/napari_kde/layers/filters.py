@@ -20,7 +20,7 @@ from .view import Part, Source, View
 Filter = Callable[..., Image]
 
 
-def _on_layers(function: Callable[..., Array]) -> Filter:
+def on_layers(function: Callable[..., Array]) -> Filter:
     """The console's form of a compute filter."""
 
     def plain(
@@ -49,13 +49,13 @@ def _on_layers(function: Callable[..., Array]) -> Filter:
     return made
 
 
-convolve = _on_layers(compute.convolve)
-box = _on_layers(compute.box)
-binomial = _on_layers(compute.binomial)
-conditional_mean = _on_layers(compute.conditional_mean)
-bilateral = _on_layers(compute.bilateral)
-neighborhood = _on_layers(compute.neighborhood)
-mean_shift = _on_layers(compute.mean_shift)
+convolve = on_layers(compute.convolve)
+box = on_layers(compute.box)
+binomial = on_layers(compute.binomial)
+conditional_mean = on_layers(compute.conditional_mean)
+bilateral = on_layers(compute.bilateral)
+neighborhood = on_layers(compute.neighborhood)
+mean_shift = on_layers(compute.mean_shift)
 
 
 def _arguments(

@@ -215,14 +215,14 @@ class FilterPanel(Panel):
         )
 
 
-def _panel(function: Callable[..., Image]) -> type[FilterPanel]:
+def panel_for(function: Callable[..., Image]) -> type[FilterPanel]:
     return type(f"{function.__name__}_panel", (FilterPanel,), {"function": staticmethod(function)})
 
 
-Convolve = _panel(filters.convolve)
-Box = _panel(filters.box)
-Binomial = _panel(filters.binomial)
-ConditionalMean = _panel(filters.conditional_mean)
-Bilateral = _panel(filters.bilateral)
-Neighborhood = _panel(filters.neighborhood)
-MeanShift = _panel(filters.mean_shift)
+Convolve = panel_for(filters.convolve)
+Box = panel_for(filters.box)
+Binomial = panel_for(filters.binomial)
+ConditionalMean = panel_for(filters.conditional_mean)
+Bilateral = panel_for(filters.bilateral)
+Neighborhood = panel_for(filters.neighborhood)
+MeanShift = panel_for(filters.mean_shift)

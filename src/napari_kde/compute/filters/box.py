@@ -36,7 +36,7 @@ def box(
     progress: Progress = None,
     **layout: Unpack[Layout],
 ) -> Array:
-    """Average a square window. It blurs edges, and takes the same time at any size.
+    """Average a square window. It blurs edges. Beyond a size of 17, larger takes no longer.
 
     Returns
     -------
