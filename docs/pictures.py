@@ -29,7 +29,15 @@ def wait(panel=None):
 
 
 def save(name, pixels):
-    picture = Image.fromarray(np.asarray(pixels)[..., :3]).quantize(256, dither=Image.Dither.NONE)
+    picture = Image.fromarray(np.asarray(pixels)[..., :3])
+    if name in (
+        "bins",
+        "filters-compared",
+        "drift",
+        "landscape",
+        "saving",
+    ):  # they have few colours
+        picture = picture.quantize(256, dither=Image.Dither.NONE)
     picture.save(FOLDER / f"{name}.png", optimize=True)
 
 
@@ -67,7 +75,7 @@ def _(viewer, panel):
     panel.inspect.click()
     wait(panel)
     row = samples.clean_nuclei()[288]
-    viewer.cursor.position = 0.325 * np.array([288, 200 + np.argmax(np.diff(row[200:320])) + 1])
+    viewer.cursor.position = 0.5 * np.array([288, 200 + np.argmax(np.diff(row[200:320])) + 1])
 
 
 @scene("segmentation", "tissue", "Segment")
@@ -121,9 +129,11 @@ def filters_compared():
     names = ("bilateral", "neighborhood", "conditional_mean", "mean_shift", "binomial", "box")
     results = {"clean": samples.clean_nuclei(), "noisy": noisy}
     for name, values in (results | {x: getattr(compute, x)(noisy) for x in names}).items():
-        grey = np.clip((values[70:190, 70:190] - 500) / 4000, 0, 1) ** 0.7 * 255
+        grey = np.clip((values[70:190, 70:190] - 500.0) / 4000, 0, 1) ** 0.7 * 255
         tile = Image.fromarray(np.kron(grey, np.ones((2, 2))).astype("u1")).convert("RGB")
-        ImageDraw.Draw(tile).text((6, 4), name, "yellow", ImageFont.load_default(17))
+        ImageDraw.Draw(tile).text(
+            (6, 4), name, "yellow", ImageFont.load_default(17), stroke_width=2, stroke_fill="black"
+        )
         tiles.append(np.pad(tile, ((2, 2), (2, 2), (0, 0)), constant_values=255))
     save("filters-compared", np.vstack([np.hstack(tiles[:4]), np.hstack(tiles[4:])]))
 

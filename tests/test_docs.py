@@ -62,7 +62,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         wheel.extractall(tmp_path / "site")
     code = (
         "import npe2, napari_kde.samples as x;"
-        "print(x.__file__, len(npe2.PluginManifest.from_distribution('napari-kde').contributions.widgets))"
+        "manifest = npe2.PluginManifest.from_distribution('napari-kde');"
+        "print(x.__file__, len(manifest.contributions.widgets))"
     )
     where, widgets = python("-c", code, PYTHONPATH=str(tmp_path / "site")).rsplit(maxsplit=1)
     assert Path(where).is_relative_to(tmp_path)

@@ -42,7 +42,7 @@ def nuclei() -> Sample:
     return [
         (
             counts,
-            {"name": "nuclei", "scale": (0.325, 0.325), "units": "um"},
+            {"name": "nuclei", "scale": (0.5, 0.5), "units": "um"},
             "image",
         )
     ]

@@ -16,9 +16,9 @@ from napari_kde import compute
 from napari_kde.compute.registration.estimators import Estimator
 
 ANGLE, POWER = 30, -0.3
-NOISES, BINS, TRIALS = (0.05, 0.2, 0.7), (32, 128), 3
-POWERS = np.arange(-0.2, 0.65, 0.1)
-GRID = {"angle": np.arange(-38, -21, 2), "scale_y": 2**POWERS, "scale_x": 2**POWERS}
+NOISES, BINS, TRIALS = (0.05, 0.2, 0.7), (32, 128), 2
+POWERS = np.arange(-0.15, 0.65, 0.15)
+GRID = {"angle": np.arange(-36, -23, 2), "scale_y": 2**POWERS, "scale_x": 2**POWERS}
 
 
 def unit(image):

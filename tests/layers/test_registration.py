@@ -121,3 +121,8 @@ def test_drift_is_estimated_on_one_channel_and_corrected_in_all():
     assert max(abs(each.shift).max() for each in still) < 0.05
     start = np.rint(layer.world_to_data(steady.data_to_world((0, 0, 0, 0)))).astype(int)
     assert steady.data[0, 1, 0, 0] == pytest.approx(data[0, *start[2:]])
+
+
+def test_an_unknown_unit_in_a_registration_is_named():
+    with pytest.raises(ValueError, match="'mikro', the unit of the registration"):
+        kde.transform(Image(FIXED, units="um"), kde.Registration(TRUTH, units=("mikro",) * 2))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pint
 from napari.layers import Layer
 
 _TIME_LABELS = {"t", "time", "frame", "frames"}
@@ -70,7 +71,10 @@ def conversion(layer: Layer, axes: Sequence[int], units: Sequence[Any], other: s
     factors = []
     for axis, wanted in zip(axes, units, strict=True):
         own = layer.units[axis]
-        wanted = type(own)(wanted)
+        try:
+            wanted = type(own)(wanted)
+        except pint.PintError:
+            raise ValueError(f"{wanted!r}, the unit of {other}, is not a known unit.") from None
         if is_length(own) == is_length(wanted):
             convertible = str(own) not in _PIXELS and own.is_compatible_with(wanted)
             factors.append((1 * own).to(wanted).magnitude if convertible else 1.0)

@@ -17,6 +17,8 @@ from .form import Form
 from .panel import Panel, Task, adding
 from .plots.densities import DensityPlot
 
+# Within this many bandwidths of grey, the plot gives a pixel no clear hue, so no sector selects it.
+_CLEAR_HUE = 3
 _PARTS = {
     "current slice": viewport.current_slice,
     "visible region": viewport.visible_region,
@@ -191,8 +193,10 @@ class _DensityPanel(Panel):
             "space": self.plot.space,
             "other": next(iter(other), None),
         }
-        if self.plot.space == "hue":  # nearer to grey than this, the plot gave a pixel no clear hue
-            options["min_chroma"] = next(iter(self._found.values())).settings["bandwidth"]
+        if self.plot.space == "hue":
+            options["min_chroma"] = (
+                _CLEAR_HUE * next(iter(self._found.values())).settings["bandwidth"]
+            )
         return Task(
             lambda progress: densities.select(layer, shapes, **options, progress=progress),
             lambda labels: self.outputs.show("selection", layer, labels),

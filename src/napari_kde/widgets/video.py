@@ -59,6 +59,7 @@ class Drift(Panel):
             found, made = result
             for source, layer in zip(calls, made, strict=True):
                 self.outputs.show("steady", source, layer)
+                source.visible = False  # or it would show where a frame has moved away
             self.plot.draw(found)
             self.plot.show()
             if bad := [str(k) for k, each in enumerate(found) if not each.reliable]:

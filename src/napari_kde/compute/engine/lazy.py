@@ -67,7 +67,7 @@ def in_memory(array: Array, progress: Progress) -> np.ndarray:
 def _a_few_at_a_time(
     graph: Mapping[Any, Any], tasks: Sequence[Task], each: int, progress: Progress
 ) -> Iterator[Any]:
-    """The tasks' results in order. Lots bound memory, and let `progress` cancel on any scheduler."""
+    """The tasks' results in order. Lots bound memory, and let `progress` cancel on a cluster."""
     get, name = get_scheduler() or threaded.get, unique_name()
     of_client = getattr(getattr(get, "__self__", None), "nthreads", None)
     threads = max(sum(of_client().values()), 1) if of_client else CPU_COUNT

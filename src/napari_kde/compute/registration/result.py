@@ -121,6 +121,8 @@ class Registration:
     def _from(cls, saved: Any) -> "Registration":
         if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
             raise ValueError("it is not a napari-kde registration.")
+        if not isinstance(saved["version"], int):
+            raise ValueError(f"its version is {saved['version']!r}, and must be a whole number.")
         if saved["version"] != _VERSION:
             raise ValueError(
                 f"its format is version {saved['version']!r}, and this napari-kde reads version "

@@ -210,7 +210,8 @@ class DensityPlot(Canvas):
     def _polar(self) -> None:
         (plot,), (each,) = self.arrange(1), self.results.values()
         radii = self._scaled(each.probability)
-        radii = radii - (radii.max() - _DECADES if self.log.isChecked() else 0)
+        # By the root, so that a petal's area is its probability.
+        radii = radii - radii.max() + _DECADES if self.log.isChecked() else np.sqrt(radii)
         radii, turns = np.repeat(radii / radii.max(), 2), np.repeat(each.edges, 2)[1:-1]
         steps = np.linspace(-1.06, 1.06, 400)
         x, y = np.meshgrid(steps, steps, indexing="ij")
