@@ -169,3 +169,39 @@ def test_paths_are_on_the_layer_s_own_axes():
 def test_bad_requests_are_refused(layer, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         kde.bilateral(layer, **options)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 3])
+def test_a_mask_without_channels_meets_the_other_axes(axis):
+    data, counts = np.stack([STACK] * 3, axis), np.zeros(STACK.shape, int)
+    counts[0, :20] = 1
+    expected = compute.box(
+        data, size=3, channel_axis=axis, stack_axes=[int(axis == 0)], mask=counts
+    )
+    for mask in (
+        counts,
+        Labels(counts),
+        Shapes([[[0, -1, -1], [0, -1, 60], [0, 19.5, 60], [0, 19.5, -1]]]),
+    ):
+        np.testing.assert_array_equal(
+            kde.box(Image(data, rgb=False), size=3, channel_axis=axis, mask=mask).data, expected
+        )
+
+
+@pytest.mark.parametrize("label", ["c", "t"])
+def test_a_last_axis_labelled_as_channels_or_time_is_not_space(label):
+    found = kde.box(Image(np.dstack(STACK), rgb=False, axis_labels=("y", "x", label)), size=3)
+    np.testing.assert_allclose(found.data[..., 1], compute.box(STACK[1], size=3), rtol=1e-6)
+
+
+def test_a_kymograph_is_filtered_in_its_own_pixels():
+    found = kde.box(Image(PLANE, units=("s", "um"), scale=(5, 0.1)), size=3)
+    np.testing.assert_array_equal(found.data, compute.box(PLANE, size=3))
+
+
+def test_an_array_guides_every_level():
+    found = kde.bilateral(
+        Image([PLANE, PLANE[::2, ::2]], multiscale=True), guide=STACK[2], **OPTIONS
+    )
+    np.testing.assert_allclose(found.data[0], compute.bilateral(PLANE, **OPTIONS), atol=0.01)
+    assert np.isfinite(found.data[1]).all()

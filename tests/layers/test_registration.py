@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import zarr
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
 import napari_kde as kde
@@ -126,3 +127,25 @@ def test_drift_is_estimated_on_one_channel_and_corrected_in_all():
 def test_an_unknown_unit_in_a_registration_is_named():
     with pytest.raises(ValueError, match="'mikro', the unit of the registration"):
         kde.transform(Image(FIXED, units="um"), kde.Registration(TRUTH, units=("mikro",) * 2))
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_resampling_leaves_the_channels_of_both_layers_alone(axis):
+    layer = Image(np.stack([FIXED[:40, :50] + k for k in range(5)], axis), rgb=False)
+    moved = kde.resample(layer, kde.Registration(np.eye(3)), onto=layer, channel_axis=axis)
+    np.testing.assert_array_equal(moved.data, layer.data)
+
+
+def test_painting_on_moved_labels_does_not_reach_the_store_of_their_source():
+    stored = zarr.create_array({}, data=np.zeros((30, 30), "i4"))
+    kde.transform(Labels(stored), TURN).paint((9, 9), 7)
+    assert not stored[:].any()
+
+
+def test_a_series_may_have_axes_of_length_one():
+    frames = samples.drifting()[0][0][:4]
+    layer = Image(frames[:, None, None], axis_labels=tuple("tczyx"))
+    found = kde.register_series(layer)
+    np.testing.assert_array_equal(found[3].matrix, kde.register_series(Image(frames))[3].matrix)
+    assert kde.correct_drift(layer, found).data.shape == layer.data.shape
+    assert kde.detect_foreground(layer).mask.data.shape == layer.data.shape

@@ -124,3 +124,13 @@ def test_the_inspector_the_residual_and_the_paths(user):
     )
     user.press(panel, "Paths")
     assert len(user.viewer.layers[-1].data) > 100
+
+
+def test_the_layer_under_the_inspector_may_be_deleted(user):
+    source, panel = user.viewer.add_image(np.stack([IMAGE] * 3)), user.open("Box Filter")
+    panel.inspect.click()
+    user.viewer.cursor.position = (1, 20, 20)
+    user.wait(panel)
+    user.viewer.layers.remove(source)
+    user.wait(panel)
+    assert panel.form["image"] is None

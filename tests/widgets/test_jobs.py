@@ -135,7 +135,9 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
     user.press(panel, "Run")
     assert len(viewer.layers) == count
 
-    panel.target.value, panel.resampled.value = labels, True
+    panel.target.value = labels
+    user.press(panel, "Apply")
+    panel.resampled.value = True
     user.press(panel, "Apply")
     user.press(panel, "Checkerboard")
     assert viewer.layers[-2].data.shape == fixed.data.shape

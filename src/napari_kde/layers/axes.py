@@ -29,19 +29,18 @@ def role(layer: Layer, axis: int) -> str | None:
 def spatial_axes(
     layer: Layer, ndim: int | None, channel_axis: int | None = None
 ) -> tuple[int, ...]:
-    """The last two axes, and a third if it is known to be z or if `ndim` is 3."""
-    *before, y, x = [None, None, *(k for k in range(layer.ndim) if k != channel_axis)]
-    candidates = [k for k in before if k is not None]
-    if y is None or x is None or (ndim == 3 and not candidates):
+    """The last two axes not known to be time or channels, and a third if it is z or `ndim` is 3."""
+    others = [k for k in range(layer.ndim) if k != channel_axis]
+    free = [k for k in others if role(layer, k) not in ("time", "channel")]
+    plane = (free if len(free) > 1 else others)[-2:]
+    before = [k for k in others if k < min(plane)]
+    if len(plane) < 2 or (ndim == 3 and not before):
         raise ValueError(f"Layer {layer.name!r} does not have {ndim or 2} spatial axes.")
-    depths = [k for k in candidates if role(layer, k) == "z"]
+    depths = [k for k in before if role(layer, k) == "z"]
     if ndim == 3:
-        return (
-            (depths or [k for k in candidates if role(layer, k) != "channel"] or candidates)[-1],
-            y,
-            x,
-        )
-    return (y, x) if ndim == 2 else (*depths[-1:], y, x)
+        return (depths or [k for k in before if role(layer, k) != "channel"] or before)[-1], *plane
+    lengths = np.ptp(layer.extent.data, axis=0)
+    return (*[k for k in depths if lengths[k] > 0 and ndim is None][-1:], *plane)
 
 
 def to_world(layer: Layer) -> np.ndarray:

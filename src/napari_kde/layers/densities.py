@@ -15,7 +15,7 @@ from ..compute.densities.selection import Space
 from ..compute.engine.image import Array
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .grids import READ, between, laid_on, masked, read, reading
+from .grids import READ, between, laid_on, masked, read, reading, shared_axes
 from .results import labels_like, placement
 from .view import Channel, Part, Source, View
 
@@ -54,15 +54,16 @@ def _paired(
     view: View, channel: int | None, other: Image, other_channel: int | None
 ) -> tuple[Array, Array, Settings]:
     """One channel of each on the view's grid, and their layout."""
-    shared = None if view.rgb or view.channel_axis is None else view.channel_axis - view.layer.ndim
-    fits = shared is not None and -shared <= other.ndim and not other.rgb
+    shared = None if view.rgb or view.channel_axis is None else view.channel_axis
+    fits = shared is not None and other.ndim == view.layer.ndim and not other.rgb
     second = View.of(other, channel_axis=shared if fits else None)
     if not second.layer.multiscale:
         second, other_channel = second.one_channel(other_channel), None
     corners = np.indices((2,) * other.ndim).reshape(other.ndim, -1).T * second.shape - 0.5
     matrix = between(other, second.to_world, view)
-    at = (corners @ matrix[:-1, :-1].T + matrix[:-1, -1])[:, -2:]
-    if np.any(at.max(axis=0) < 0) or np.any(at.min(axis=0) > view.shape[-2:]):
+    at = corners @ matrix[:-1, :-1].T + matrix[:-1, -1]
+    lengths = [view.shape[k] for k in shared_axes(other, view)]
+    if np.any(((at.max(axis=0) < 0) | (at.min(axis=0) > lengths))[list(second.spatial_axes[-2:])]):
         raise ValueError(f"Layers {view.layer.name!r} and {other.name!r} do not overlap there.")
 
     b = laid_on(second, view)
@@ -199,7 +200,7 @@ def select(
     if (space == "joint") != (other is not None):
         raise ValueError("space='joint' and the second layer, other, go together.")
     view, rest = read(layer, options | {"mask": None})
-    view = view.chunked() if math.prod(view.shape) > _LARGEST_SELECTION else view
+    view = view.chunked_above(_LARGEST_SELECTION)
     levels = []
     for level in view.pyramid():
         level = masked(level, options.get("mask"))
@@ -242,16 +243,17 @@ def isocontours(
     """
     view = read(layer, options)[0].cropped(region).one_channel(channel)
     plane = _mean(view.data, view.channel_axis)
-    if plane.size > min(math.prod(plane.shape[-2:]), _LARGEST_CONTOURED):
+    sides = [view.shape[k] for k in view.spatial_axes[-2:]]
+    if plane.size > min(math.prod(sides), _LARGEST_CONTOURED):
         raise ValueError(
             f"Isocontours are drawn on one plane of up to {_LARGEST_CONTOURED:,} pixels, not on "
             f"{plane.shape}. Choose a region or a level."
         )
-    plane, paths, levels = np.asarray(plane, float).reshape(plane.shape[-2:]), [], []
+    plane, paths, levels = np.asarray(plane, float).reshape(sides), [], []
     for value in values:
         found = sorted(measure.find_contours(plane, value), key=len, reverse=True)[:MOST_CONTOURS]
         paths += [
-            np.pad(measure.approximate_polygon(x, 0.1), ((0, 0), (layer.ndim - 2, 0)))
+            measure.approximate_polygon(x, 0.1) @ np.eye(layer.ndim)[list(view.spatial_axes[-2:])]
             for x in found
         ]
         levels += [float(value)] * len(found)

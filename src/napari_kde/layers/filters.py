@@ -13,7 +13,7 @@ from ..compute.engine.image import Array
 from ..compute.engine.image import Image as Pixels
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .grids import READ, laid_on, masked, read, reading
+from .grids import READ, as_given, laid_on, masked, read, reading
 from .results import KeepDtype, finished, image_like, placement
 from .view import Part, Source, View
 
@@ -64,8 +64,10 @@ def _arguments(
     """A compute filter's arguments, with layers turned into arrays."""
     arrays = [View.of(each).data if isinstance(each, Layer) else each for each in data]
     guide = options.get("guide")
-    if isinstance(guide, Layer):
-        guide = laid_on(View.of(guide), view)
+    if guide is not None:
+        guide = laid_on(
+            View.of(guide) if isinstance(guide, Layer) else as_given(guide, view, "guide"), view
+        )
         if guide.ndim > view.layer.ndim and view.channel_axis not in (None, view.layer.ndim):
             guide = guide.mean(axis=-1)  # compute takes one axis of channels
         options = options | {"guide": guide}

@@ -21,15 +21,20 @@ MaskLayer: TypeAlias = Annotated[
 ]
 
 
-def between(layer: Layer, placed: np.ndarray, target: View) -> np.ndarray:
-    """From what `placed` takes to the layer's world, to the target's indices on shared axes."""
-    ndim = target.layer.ndim
-    if layer.ndim > ndim:
+def shared_axes(layer: Layer, target: View) -> list[int]:
+    """The target's axes that the layer's meet: the last, but for channels if the layer has none."""
+    every = list(range(target.layer.ndim))
+    if layer.ndim > len(every):
         raise ValueError(
             f"Layer {layer.name!r} has more axes than {target.layer.name!r}, so it cannot be laid "
             "on it. Take a plane of it, or swap the two."
         )
-    shared = range(ndim - layer.ndim, ndim)
+    return every if layer.ndim == len(every) else target.less_channels(every)[-layer.ndim :]
+
+
+def between(layer: Layer, placed: np.ndarray, target: View) -> np.ndarray:
+    """From what `placed` takes to the layer's world, to the target's indices on shared axes."""
+    shared = shared_axes(layer, target)
     units = [target.layer.units[k] for k in shared]
     convert = axes.conversion(layer, range(layer.ndim), units, repr(target.layer.name))
     return np.linalg.inv(axes.block(target.to_world, shared)) @ convert @ placed
@@ -41,42 +46,69 @@ def nearest_level(view: View, matrix_of: Any) -> View:
     return fine[-1] if fine else view
 
 
+def _spread(data: Array, shared: Sequence[int], target: View) -> Array:
+    """An array on the shared axes, repeated along the target's others."""
+    lacking = [k for k in range(target.layer.ndim) if k not in shared]
+    data = np.expand_dims(data, tuple(lacking))
+    return np.broadcast_to(
+        data, [target.shape[k] if k in lacking else n for k, n in enumerate(data.shape)]
+    )
+
+
 def laid_on(view: View, target: View, interpolation: Any = "linear") -> Array:
     """The view's data along the target's layer axes, with any RGB channels last."""
     view = nearest_level(view, lambda each: between(each.layer, each.to_world, target))
     ndim, matrix = view.layer.ndim, between(view.layer, view.to_world, target)
-    shape = list(target.shape[-ndim:])
+    shared = shared_axes(view.layer, target)
+    shape = [target.shape[k] for k in shared]
     if view.channel_axis is not None and not view.rgb:  # channels stay as they are
         shape[view.channel_axis] = view.shape[view.channel_axis]
         matrix[view.channel_axis] = np.eye(ndim + 1)[view.channel_axis]
     differs = np.abs(matrix - np.eye(ndim + 1))[:-1] * [*view.shape, 1] > 1e-4
     moved = differs.any(axis=1) | differs[:, :-1].any(axis=0) | np.not_equal(shape, view.shape)
+    mixed = differs[:, :-1] & ~np.eye(ndim, dtype=bool)
+    in_plane = np.isin(shared, target.spatial_axes[-2:])
 
     data = view.chunked().data if target.lazy else view.data
-    # Axes of planes are only picked from, however many there are.
-    for axis in np.flatnonzero(moved[:-2]).tolist():
+    # Axes of planes are only picked from, where that is exact, however many there are.
+    for axis in np.flatnonzero(moved & ~in_plane & ~(mixed | mixed.T).any(axis=0)).tolist():
+        at = (np.arange(shape[axis]) - matrix[axis, -1]) / matrix[axis, axis]
+        picked = at.round().astype(int)
         if (
-            np.count_nonzero(differs[axis, :-1]) + np.count_nonzero(differs[:, axis])
-            == 2 * differs[axis, axis]
+            np.allclose(at, picked, atol=1e-4)
+            and 0 <= picked.min() <= picked.max() < data.shape[axis]
         ):
-            at = (np.arange(shape[axis]) - matrix[axis, -1]) / matrix[axis, axis]
-            if (
-                np.allclose(at, at.round(), atol=1e-4)
-                and 0 <= at.round().min() <= at.round().max() < data.shape[axis]
-            ):
-                data, moved[axis] = np.take(data, at.round().astype(int), axis), False
+            data, moved[axis] = np.take(data, picked, axis), False
     if moved.any():
-        moved[-2:] = True
-        spatial = np.flatnonzero(moved).tolist()
+        spatial = np.flatnonzero(moved | in_plane).tolist()
+        if len(spatial) > 3:
+            raise ValueError(
+                f"Layers {view.layer.name!r} and {target.layer.name!r} differ along more than one "
+                f"axis of planes: their shapes are {view.shape} and {target.shape}."
+            )
         data = compute.resample(
             data,
             axes.block(matrix, spatial),
             shape=tuple(shape[k] for k in spatial),
             interpolation=interpolation,
             channel_axis=ndim if view.rgb else None,
-            stack_axes=np.flatnonzero(~moved).tolist(),
+            stack_axes=[k for k in range(ndim) if k not in spatial],
         )
-    return np.broadcast_to(data, (*target.shape[:-ndim], *data.shape))
+    return _spread(data, shared, target)
+
+
+def as_given(array: Any, view: View, name: str) -> View:
+    """An array on the finest level of the view's layer, as a view that can be laid on any other."""
+    array, finest = as_array(array, name), View.of(view.layer)
+    bare = view.less_channels(range(view.layer.ndim))
+    for shared in (range(view.layer.ndim), bare[-array.ndim :]):
+        if array.shape == tuple(finest.shape[k] for k in shared):
+            return replace(finest, data=_spread(array, shared, finest), channel_axis=None, level=0)
+    if array.shape[:-1] == finest.shape:
+        return replace(finest, data=array, channel_axis=view.layer.ndim, level=0)
+    raise ValueError(
+        f"{name} has shape {array.shape}; it must be a layer, or an array of shape {finest.shape}."
+    )
 
 
 def masked(view: View, mask: Any) -> View:
@@ -85,25 +117,9 @@ def masked(view: View, mask: Any) -> View:
         return view
     if isinstance(mask, Shapes):
         counts = _drawn(mask, view)
-    elif isinstance(mask, Layer):
-        counts = laid_on(View.of(mask), view, "nearest") != 0
     else:
-        counts = as_array(mask, "mask")
-        finest = np.shape(view.layer.data[0] if view.layer.multiscale else view.layer.data)[
-            : view.layer.ndim
-        ]
-        if counts.shape not in (finest, finest[-counts.ndim :]):
-            raise ValueError(
-                f"mask has shape {counts.shape}; it must be a layer, or an array of shape {finest}."
-            )
-        own = replace(
-            view,
-            data=np.broadcast_to(counts != 0, finest),
-            channel_axis=None,
-            to_layer=np.eye(len(finest) + 1),
-            level=0,
-        )
-        counts = laid_on(own, view, "nearest")
+        own = View.of(mask) if isinstance(mask, Layer) else as_given(mask, view, "mask")
+        counts = laid_on(own, view, "nearest") != 0
     if view.channel_axis is not None and not view.rgb:
         counts = counts.any(axis=view.channel_axis)
     return replace(view, mask=counts)
@@ -123,16 +139,17 @@ def _drawn(shapes: Shapes, view: View) -> Array:
         raise ValueError(f"Layer {shapes.name!r} has no closed shape to use as a mask.")
     if any(np.ptp(each[:, :-2], axis=0).max(initial=0) > 1e-3 for each in outlines):
         raise ValueError(f"The shapes of {shapes.name!r} must lie in planes of the last two axes.")
-    shape = view.shape[-shapes.ndim :]
+    shared = shared_axes(shapes, view)
+    shape = [view.shape[k] for k in shared]
     if view.lazy:
         drawn = da.map_blocks(
             lambda block_info: _fill(outlines, block_info[None]["array-location"]),
-            chunks=view.data.chunks[: view.layer.ndim][-shapes.ndim :],
+            chunks=tuple(view.data.chunks[k] for k in shared),
             meta=np.empty((0,) * len(shape), bool),
         )
     else:
         drawn = _fill(outlines, [(0, n) for n in shape])
-    return np.broadcast_to(drawn, view.shape)
+    return _spread(drawn, shared, view)
 
 
 def _fill(outlines: Sequence[np.ndarray], box: Sequence[tuple[int, int]]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from .. import compute
-from ..compute.engine.image import Array, Progress
+from ..compute.engine.image import Array, Progress, as_array
 from ..compute.engine.options import Option, operation
 from ..compute.registration.resample import Interpolation
 from . import axes, provenance
@@ -48,7 +48,13 @@ def transform(
     convert = _conversion(layer, spatial, found)
     motion = axes.widened(np.linalg.inv(convert) @ found.matrix @ convert, spatial, layer.ndim)
     data, state, kind = layer.as_layer_data_tuple()
-    if not isinstance(layer, Image) and isinstance(data, np.ndarray):
+    if isinstance(layer, Labels):  # on disk, they are wrapped so that painting cannot reach them
+        data = (
+            [as_array(x, "labels").copy() for x in data]
+            if layer.multiscale
+            else as_array(data, "labels").copy()
+        )
+    elif not isinstance(layer, Image) and isinstance(data, np.ndarray):
         data = data.copy()
     text = provenance.call(transform, layer, found, channel_axis=channel_axis)
     state |= {
@@ -120,7 +126,11 @@ def resample(
     ndim: Any = getattr(found, "ndim", None)
     view, target = (
         View.of(layer, spatial_ndim=ndim, channel_axis=channel_axis),
-        View.of(onto, spatial_ndim=ndim),
+        View.of(
+            onto,
+            spatial_ndim=ndim,
+            channel_axis=channel_axis if onto.ndim > ndim and onto.ndim == layer.ndim else None,
+        ),
     )
     pixels = math.prod(target.shape[k] for k in target.spatial_axes) * math.prod(
         view.shape[k] for k in view.stack_axes
@@ -143,7 +153,7 @@ def resample(
         )
 
     place = placement(target)
-    if (layer.ndim, view.spatial_axes) != (onto.ndim, target.spatial_axes) or view.stack_axes:
+    if layer.ndim != len(view.spatial_axes) or onto.ndim != layer.ndim:
         matrix, units = view.to_world, np.array(layer.units, object)
         matrix[np.ix_([*view.spatial_axes, -1], [*view.spatial_axes, -1])] = axes.block(
             target.to_world, target.spatial_axes
@@ -179,7 +189,7 @@ def correct_drift(
         raise ValueError(
             f"Layer {layer.name!r} does not have {len(found)} frames, as the series had."
         )
-    view = view.chunked() if math.prod(view.shape) > LARGEST_EAGER else view
+    view = view.chunked_above()
 
     def world(each: View) -> np.ndarray:
         return _conversion(layer, view.spatial_axes, found[0]) @ axes.block(
@@ -228,7 +238,7 @@ def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
     ):
         view = View.of(layer)
         if view.rgb:
-            views = (view.chunked() if math.prod(view.shape) > LARGEST_EAGER else view).pyramid()
+            views = view.chunked_above().pyramid()
             levels = [x.data.mean(axis=-1, dtype=np.float32) for x in views]
         else:
             levels = [x.data for x in view.levels()]
@@ -241,7 +251,7 @@ def checkerboard(fixed: Image, placed: Image, *, squares: int = 8) -> Image:
     """The two layers in alternate squares, each within its contrast limits. Edges should run on."""
     view = View.of(fixed)
     levels = []
-    for grid in (view.chunked() if math.prod(view.shape) > LARGEST_EAGER else view).pyramid():
+    for grid in view.chunked_above().pyramid():
         shown = []
         for layer, values in ((fixed, grid.data), (placed, laid_on(View.of(placed), grid))):
             low, high = map(np.float32, layer.contrast_limits)

@@ -117,25 +117,23 @@ def landscape(
 
 
 def frames_of(view: View) -> tuple[Any, Settings]:
-    """The data with time first and no other axis of planes, and its channel axis and mask."""
+    """The data as (time, space, any channels), and its channel axis and mask."""
     times = [axis for axis in view.stack_axes if view.shape[axis] > 1] or view.stack_axes[:1]
-    if (
-        len(times) != 1
-        or times[0] != view.less_channels(range(view.layer.ndim))[0]
-        or len(view.stack_axes) > 1
-    ):
+    if len(times) != 1 or times[0] > view.spatial_axes[0]:
         remedy = (
             "name its channel_axis, or pass spatial_ndim=3"
-            if times
+            if len(times) > 1
             else "pass spatial_ndim=2 if its first axis is time"
         )
         raise ValueError(
-            f"Layer {view.layer.name!r} must have one axis of time, and has {len(view.stack_axes)} "
-            f"that are not space or channels: {remedy}."
+            f"Layer {view.layer.name!r} needs one axis of time before its spatial ones: {remedy}."
         )
-    if view.channel_axis == 0:
-        return np.moveaxis(view.data, 0, 1), {"channel_axis": 1, "mask": view.mask}
-    return view.data, {"channel_axis": view.channel_axis, "mask": view.mask}
+    shape = [view.shape[k] for k in (*times, *view.spatial_axes)]  # without axes of length 1
+    mask = None if view.mask is None else view.mask.reshape(shape)
+    if view.channel_axis is None:
+        return view.data.reshape(shape), {"channel_axis": None, "mask": mask}
+    frames = np.moveaxis(view.data, view.channel_axis, -1)
+    return frames.reshape(*shape, frames.shape[-1]), {"channel_axis": -1, "mask": mask}
 
 
 def in_time(layer: Image, options: Settings) -> tuple[View, Settings]:

@@ -49,17 +49,19 @@ class Foreground:
     def output(self, output: Output, progress: Progress = None) -> Any:
         """One of the four by name, with progress."""
         view, metadata = self._view, provenance.record(f"{self._call}.{output}", self._options)
+        values = self._found.mask if output == "mask" else self._found.output(output, progress)
+        bare = view.less_channels(view.shape)
+        if output in ("mask", "probability") or view.channel_axis is None:
+            values = values.reshape(bare)
+        else:
+            values = np.moveaxis(values.reshape(*bare, values.shape[-1]), -1, view.channel_axis)
         if output == "mask":
-            return labels_like(
-                view, [self._found.mask.astype(np.uint8)], "foreground", metadata=metadata
-            )
-        values = self._found.output(output, progress)
+            return labels_like(view, [values.astype(np.uint8)], "foreground", metadata=metadata)
         if output == "probability":
             if view.channel_axis is not None and not view.rgb:
                 values = np.broadcast_to(np.expand_dims(values, view.channel_axis), view.shape)
             look = {"rgb": False, "contrast_limits": (0, 1), "colormap": "magma"}
             return image_like(view, [values], output, same_values=False, metadata=metadata, **look)
-        values = np.moveaxis(values, 1, 0) if view.channel_axis == 0 else values
         if output == "background":
             return image_like(view, [finished(view, values, False)], output, metadata=metadata)
         size = np.ptp(view.layer.contrast_limits) / 2

@@ -23,7 +23,7 @@ SpatialNdim: TypeAlias = Annotated[
 ]
 ChannelAxis: TypeAlias = Annotated[
     int | None,
-    Option("The axis of the layer that holds channels. RGB layers need none.", advanced=True),
+    Option("The axis of the layer that holds channels. RGB layers need none."),
 ]
 Level: TypeAlias = Annotated[
     int | None,
@@ -126,6 +126,8 @@ class View:
 
     @property
     def spacing(self) -> tuple[float, ...]:
+        if any(axes.role(self.layer, axis) == "time" for axis in self.spatial_axes[-2:]):
+            return (1.0,) * len(self.spatial_axes)  # a kymograph's two axes have no common measure
         return tuple(np.linalg.norm(self.in_space()[:-1, :-1], axis=0).tolist())
 
     @property
@@ -172,15 +174,17 @@ class View:
         chunks = tuple(sides.get(axis, -1) for axis in range(self.data.ndim))
         return replace(self, data=da.from_array(self.data, chunks, name=False))
 
+    def chunked_above(self, pixels: int = LARGEST_EAGER) -> "View":
+        return self.chunked() if math.prod(self.shape) > pixels else self
+
     def levels(self) -> list["View"]:
         """The layer's own levels from this one down, or this alone if it was chosen."""
         if not self.layer.multiscale or self.level is not None:
             return [self]
-        own = {
+        options: Settings = {
             "spatial_ndim": len(self.spatial_axes),
             "channel_axis": None if self.rgb else self.channel_axis,
         }
-        options: Any = own
         return [self] + [
             View.of(self.layer, level=k, **options) for k in range(1, len(self.layer.data))
         ]

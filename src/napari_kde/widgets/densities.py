@@ -120,7 +120,8 @@ class _DensityPanel(Panel):
             if (layers, space) != (self._sources, self.plot.space):
                 self._sources, self.plot.results = layers, {}
             self.plot.draw(space, drawn)
-            self.figures.setText(self.plot.summary())
+            named = f"a is {layers[0].name}, and b is {layers[-1].name}.\n" * (space == "joint")
+            self.figures.setText(named + self.plot.summary())
             self.form.suggest(next(iter(self._found.values())).settings, layers[0])
             self.contour_button.setEnabled(space == "value")
             self.layer_button.setEnabled(space in ("joint", "chromaticity"))
@@ -169,16 +170,20 @@ class _DensityPanel(Panel):
                 lambda shapes: self.outputs.show("isocontours", layer, shapes),
                 [adding(provenance.call(densities.isocontours, layer, values, **options))],
             )
-            self.start(task, extends=True)
+            self.start(task, extends="isocontours")
 
     def show_layer(self) -> None:
         for name, found in list(self._found.items())[:1]:
             task = Task(
                 lambda _, found=found: densities.density_image(found),  # type: ignore[misc]
-                lambda image: self.outputs.show("density", self._sources[0], image),
+                self._add_density,
                 [adding(f"kde.density_image({name})")],
             )
-            self.start(task, extends=True)
+            self.start(task, extends="layer")
+
+    def _add_density(self, image: Image) -> None:
+        self.outputs.show("density", self._sources[0], image)
+        self.status.setText("Added. Its coordinates are values, so it may lie far from the images.")
 
     def _accepted(self, function: Any) -> Settings:
         """Those of the form's options that another function takes too."""

@@ -199,6 +199,8 @@ class FilterPanel(Panel):
             return
         function, (data, options) = type(self).function, self._arguments()
         world, level = self.viewer.cursor.position, options.get("level")
+        if data[0] not in self.viewer.layers or len(world) < data[0].ndim:
+            return  # the layer is on its way out
         position = viewport.index_at(self.viewer, data[0], world, level)
         if not all(
             0 <= k < n for k, n in zip(position, View.of(data[0], level=level).shape, strict=True)
@@ -206,7 +208,7 @@ class FilterPanel(Panel):
             return
 
         def done(found: Any) -> None:
-            self.inspector.draw(found, position)
+            self.inspector.draw(found, position, data[0].rgb or "channel_axis" in options)
             if self.viewer.cursor.position != world:
                 self._pointed()
 

@@ -1,6 +1,7 @@
 """The one job runner: work off the main thread, with progress, that can be dropped at any time."""
 
 import functools
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 Work = Callable[[Callable[[float], None]], Any]
 
 _POLL_MS = 25
+_SWITCH_SECONDS = 2e-4
 
 
 class Cancelled(Exception):
@@ -97,6 +99,17 @@ class Runner(QObject):
 @functools.cache
 def warming(function: Callable[[], Any]) -> threading.Thread:
     """The thread that calls a function, once in a process, so that its kernels get compiled."""
-    thread = threading.Thread(target=function, name="napari-kde compiler", daemon=True)
+
+    def compile_politely() -> None:
+        # Compiling is mostly Python. The window waits one such interval for each call into Qt.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
+        try:
+            function()
+        finally:
+            if interval > 2 * _SWITCH_SECONDS:  # or else another compiler will put it back
+                sys.setswitchinterval(interval)
+
+    thread = threading.Thread(target=compile_politely, name="napari-kde compiler", daemon=True)
     thread.start()
     return thread

@@ -1,7 +1,7 @@
 """What every widget shares: a form, a job with progress and Cancel, results, and Copy as Python."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -59,6 +59,7 @@ class Panel(QScrollArea):
         self._runners: list[Runner] = []
         self.code: list[str] = []
         self._coming: list[str] = []
+        self._extras: dict[Hashable, list[str]] = {}
         self._names = WeakKeyDictionary({x: provenance.literal(x) for x in viewer.layers})
         self._mentioned = ""
         self.setWidget(QWidget())
@@ -91,10 +92,7 @@ class Panel(QScrollArea):
         for event in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(event, self.refresh)
         self._changed()
-        self._compiling = Runner(self)
-        if warm_up is not None and (compiler := warming(warm_up)).is_alive():
-            self.status.setText(_COMPILING)
-            self._compiling.start(lambda _: compiler.join(), self._compiled)
+        self._compiling, self._warm_up = Runner(self), warm_up
 
     def task(self) -> Task:
         """What Run does, for the form as it is."""
@@ -112,18 +110,20 @@ class Panel(QScrollArea):
         for layer in self.viewer.layers:  # the lines to copy follow a layer that is renamed
             now = provenance.literal(layer)
             before, self._names[layer] = self._names.get(layer, now), now
-            for lines in (self.code, self._coming):
+            for lines in (self.code, self._coming, *self._extras.values()):
                 lines[:] = [line.replace(before, now) for line in lines]
 
     def run(self) -> None:
         with self.reporting():
             self.start(self.task())
 
-    def start(self, task: Task, extends: bool = False) -> None:
-        """Run a task. If it `extends` the last, its lines follow that one's."""
+    def start(self, task: Task, extends: Hashable = None) -> None:
+        """Run a task. If it `extends` the last, its lines follow, replacing any under that key."""
 
         def done(result: Any) -> None:
-            self.code = [*(self.code if extends else []), *self._coming]
+            superseded, self._extras[extends] = self._extras.get(extends, []), self._coming
+            kept = [line for line in self.code if extends and line not in superseded]
+            self.code = [*kept, *self._coming]
             self.status.setText("")
             task.done(result)
 
@@ -233,6 +233,8 @@ class Panel(QScrollArea):
         if self.runner.busy:
             self.runner.cancel()
             self.status.setText("Stopped, because its settings or its layers changed.")
+        elif self.status.text() != _COMPILING:
+            self.status.setText("")
         for runner in self._runners:
             runner.cancel()
         self._watch(self.form.layers())
@@ -247,6 +249,11 @@ class Panel(QScrollArea):
         self._watched = layers
 
     def _follow(self) -> None:
+        # Not before the widget is up: a compiler on another thread slows every call into Qt.
+        warm_up, self._warm_up = self._warm_up, None
+        if warm_up is not None and (compiler := warming(warm_up)).is_alive():
+            self.status.setText(_COMPILING)
+            self._compiling.start(lambda _: compiler.join(), self._compiled)
         try:
             self.follow()
         except EXPECTED as error:

@@ -137,7 +137,7 @@ class Register(Panel):
 
     def show_result(self) -> None:
         with self.reporting():
-            self.start(self._placing(self._held(), *pair_of(self)), extends=True)
+            self.start(self._placing(self._held(), *pair_of(self)), extends="placed")
 
     def apply(self) -> None:
         with self.reporting():
@@ -147,7 +147,7 @@ class Register(Panel):
             work, text = _placed(layer, found, fixed, self.resampled.value, None)
             self.start(
                 Task(work, lambda new: self.outputs.show("applied", layer, new), [adding(text)]),
-                extends=True,
+                extends=("applied", id(layer)),
             )
 
     def show_checkerboard(self) -> None:
@@ -161,7 +161,7 @@ class Register(Panel):
                 lambda board: self.outputs.show("checkerboard", source, board),
                 [adding(provenance.call("checkerboard", fixed, text))],
             )
-            self.start(task, extends=True)
+            self.start(task, extends="checkerboard")
 
     def invert(self) -> None:
         with self.reporting():
@@ -218,13 +218,19 @@ class Register(Panel):
         def work(
             progress: Callable[[float], None],
         ) -> tuple[Layer, tuple[Image, Image], dict[str, Any]]:
-            placed, joints = place(progress), {}
-            for name, layer in (("before", source), ("after", placed)):
+            placed = place(progress)
+            joints: dict[str, Any] = {}
+            for name, layer in (("after", placed), ("before", source)):
                 with contextlib.suppress(ValueError):  # before, they need not overlap
                     joints[name] = densities.joint_density(
-                        fixed, layer, bins=64, region=_middle(fixed), progress=stage(progress, 1, 1)
+                        fixed,
+                        layer,
+                        bins=64,
+                        range=joints["after"].settings["range"] if joints else None,
+                        region=_middle(fixed),
+                        progress=stage(progress, 1, 1),
                     )
-            return placed, moving.overlay(fixed, placed), joints
+            return placed, moving.overlay(fixed, placed), dict(reversed(joints.items()))
 
         def done(made: Any) -> None:
             placed, (green, magenta), joints = made

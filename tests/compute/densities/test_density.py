@@ -205,3 +205,16 @@ def test_the_default_range_holds_sparse_bright_spots_that_a_sample_would_miss():
     image[401:416, 501:516] = 900
     image[7, 7] = 1e9
     assert compute.density(image).edges[-1] == 900
+
+
+def test_the_default_range_of_a_large_image_holds_what_its_sample_missed():
+    image = np.tile(np.random.default_rng(0).integers(90, 110, (100, 100), "u2"), (42, 42))
+    image[500:600, 500:600] = 1100
+    assert compute.settings(compute.density, image)["range"][1] > 1100
+
+
+@pytest.mark.parametrize("side", [4, 32])
+def test_sparse_counts_get_edges_a_whole_number_apart(side):
+    image = np.zeros((512, 512), "u2")
+    image[101 : 101 + side, 101 : 101 + side] = np.linspace(1, 299, side**2).reshape(side, side)
+    assert set(np.diff(compute.density(image).edges)) == {2}

@@ -95,3 +95,11 @@ def test_isocontours_beat_pixels_at_small_bandwidths():
         for e in ("isocontour", "pixels")
     )
     assert by_areas > 1 > 0.3 > by_pixels
+
+
+@pytest.mark.parametrize("name", EDGE_PRESERVING)
+@pytest.mark.parametrize("peak", [0.1, 0.3, 2])
+def test_a_few_photons_a_pixel_are_smoothed(name, peak):
+    clean = data.camera()[::2, ::2] / 255 * peak
+    counts = np.random.default_rng(0).poisson(clean)
+    assert gain(getattr(compute, name)(counts), counts, clean) > 5

@@ -37,3 +37,13 @@ def test_lazy_volumes():
     found = compute.register_series(da.from_array(frames, (1, 12, 50, 50)), model="rigid")
     np.testing.assert_allclose([each.shift for each in found], path, atol=0.2)
     assert max(each.angle for each in found) < 0.5
+
+
+def test_every_other_frame_may_be_blank():
+    frames, path = drifting((110, 120), 6)
+    frames[::2] = 0
+    found = compute.register_series(frames)
+    assert [each.reliable for each in found] == [False, True] * 3
+    np.testing.assert_allclose(
+        [each.shift for each in found[1::2]], path[1::2] - path[1], atol=0.15
+    )

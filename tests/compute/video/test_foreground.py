@@ -148,3 +148,13 @@ def test_memory_beyond_the_mask_does_not_grow_with_the_clip():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         compute.detect_foreground(clip()[0], **options)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("lamp", [0, 500])
+def test_an_object_on_a_flat_field_is_found_whatever_else_is_bright(channels, lamp):
+    truth = clip()[1]
+    frames = np.random.default_rng(0).normal(100, 1, (*truth.shape, channels))
+    frames[truth, 0] += 15
+    frames[:, 36:46, 50:70] += lamp
+    assert score(compute.detect_foreground(frames, channel_axis=-1).mask, truth) > 0.95

@@ -11,13 +11,11 @@ from ..engine.image import Image, Progress
 from ..engine.survey import total
 
 MOST_BINS = 1024
-# An image up to this size is searched whole for its extremes. A larger one is sampled.
-_SEARCHED = 2**24
+# Up to this size, every few pixels of an image are sampled. Beyond it, a few tiles are.
+_THINNED = 2**24
 _SAMPLED = 8000
 # Values far beyond the rest are left out while they are no more than a few, or this share.
 _FEW, _RARE = 3, 1e-4
-# Room beyond a sample's extremes for what it missed, as a share of their distance.
-_ALLOWANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,9 +61,9 @@ class Values:
 
     @classmethod
     def of(cls, image: Image) -> "Values":
-        if image.size > _SEARCHED:
+        if image.size > _THINNED:
             values = brightness(sample.tiles([image])[0], axis=1)
-        else:  # it is about to be read whole, so a finer spread of samples costs nothing
+        else:
             axes = sum(n > 1 for n in (*image.stack_shape, *image.shape))
             every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)
             thin = image.cropped([every] * len(image.stack_axes), (every, every, every)).loaded()
@@ -82,9 +80,9 @@ class Values:
 
 
 def _step(values: np.ndarray) -> float:
-    middle = values[len(values) // 200 : len(values) - len(values) // 200]  # without hot pixels
-    gaps = np.diff(middle)
+    gaps = np.diff(values)
     gaps = gaps[gaps > 0]
+    gaps = gaps[1:-1] if len(gaps) > 4 else gaps  # without a hot pixel or a dead one
     if not gaps.size:
         return 0.0
     if np.all(gaps == np.round(gaps)) and gaps.max() < 2**53:
@@ -114,6 +112,8 @@ def settle_bins(
     if low == high:
         half = max(0.5, abs(low) * 1e-6)
         return Bins(count or 1, low - half, low + half)
+    if values.sorted[0] == values.sorted[-1] and high - low > 1 and (high - low) % 1 == 0:
+        step = 1.0  # the sample saw only the background of a sparse image of counts
     if not step:
         return Bins(count or most, low, high)
     levels = math.ceil((high - low) / step - 0.01) + 1
@@ -136,7 +136,7 @@ def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, 
         if low - reach < least and most < high + reach:
             return least, most, 0
         near = found[(low - reach < found) & (found < high + reach)]
-        beyond = np.count_nonzero(np.isfinite(found)) - near.size
+        beyond = int(np.isfinite(found).sum()) - near.size
         return (
             (float(near.min()), float(near.max()), beyond)
             if near.size
@@ -150,21 +150,11 @@ def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, 
     def add(a: tuple[float, float, int], b: tuple[float, float, int]) -> tuple[float, float, int]:
         return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
 
-    searched = image.size <= _SEARCHED
     while True:
-        stencil = Stencil(work, (0, 0, 0), 2**22)
-        least, most, beyond = (
-            total(stencil, [image], progress, add) if searched else within(values.sorted)
-        )
-        if beyond <= max(_FEW, _RARE * (image.size if searched else values.sorted.size)):
-            break
+        least, most, beyond = total(Stencil(work, (0, 0, 0), 2**22), [image], progress, add)
+        if beyond <= max(_FEW, _RARE * image.size):
+            return (least, most) if least <= most else (0.0, 0.0)
         reach *= 8
-    if searched:
-        return (least, most) if least <= most else (0.0, 0.0)
-    room = _ALLOWANCE * (most - least)
-    room = values.step * round(room / values.step) if values.step else room
-    # A sample that often meets its extreme has met the floor or the ceiling of the data.
-    return least - room * (least < low), most + room * (most > high)
 
 
 def checked_range(span: object) -> tuple[float, float] | None:

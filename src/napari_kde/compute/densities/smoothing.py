@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import signal, special
+import scipy
 
 from ..engine.image import Image, Progress
 from ..engine.jit import inline, kernel
@@ -100,10 +100,10 @@ def _spread(masses: np.ndarray, axis: int, shape: Kernel, width: float) -> np.nd
         return masses
     reach = min(math.ceil(support * width), masses.shape[axis])
     u = np.clip((np.arange(-reach, reach + 2) - 0.5) / width, -support, support)
-    integral = {"gaussian": special.ndtr(u), "epanechnikov": u - u**3 / 3, "box": u}[shape]
+    integral = {"gaussian": scipy.special.ndtr(u), "epanechnikov": u - u**3 / 3, "box": u}[shape]
     taps = np.diff(integral) / np.ptp(integral)
     taps = np.expand_dims(taps, [k for k in range(masses.ndim) if k != axis])
-    spread = signal.fftconvolve(masses, taps, "same", axes=axis)
+    spread = scipy.signal.fftconvolve(masses, taps, "same", axes=axis)
     return np.where(spread > 1e-13 * spread.max(), spread, 0)
 
 

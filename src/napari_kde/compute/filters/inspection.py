@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from ..densities.binning import brightness
 from ..engine.blocks import around, lengths
@@ -89,7 +89,7 @@ def explain(
         tuple((block.margin - used.min(axis=0))[3 - image.ndim :].tolist()),
         levels,
         density,
-        levels[signal.find_peaks(density, prominence=0.02 * density.max())[0]],
+        levels[scipy.signal.find_peaks(density, prominence=0.02 * density.max())[0]],
         float(window[block.margin]),
         float(apply_to_part(stencil, image, planes, core, None).mean()),
     )

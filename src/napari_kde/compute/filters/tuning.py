@@ -21,6 +21,7 @@ _FACTORS = 2.0 ** (np.arange(-3, 17) / 4)
 _LEAST_GUIDED, _CLEANEST_GUIDE = 2.0, 0.01
 # The probe's strength in units of the noise: enough to see past a hard threshold's jumps.
 _PROBE = 0.25
+_COARSEST_STEP = 8.0
 # A trial is at most this many blocks' work, and needs no more pixels than `_ENOUGH`.
 _AFFORDABLE = 4
 _ENOUGH = 40_000
@@ -70,7 +71,8 @@ def tune(
     sizes = choices.sizes if size is None else [size]
     if bandwidth is None:
         factors = np.outer(
-            _FACTORS[_LEAST_GUIDED * bool(guide) <= _FACTORS], np.ones(len(trial.noise))
+            _FACTORS[(_LEAST_GUIDED if guide else 1.2 * trial.step) <= _FACTORS],
+            np.ones(len(trial.noise)),
         )
     else:
         factors = (guide or image).per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
@@ -119,7 +121,11 @@ class _Trial:
         # The tiles are laid side by side, along the last axis on which the image extends.
         axis = 3 - int(np.argmax(np.array(like.shape[::-1]) > 1))
         values, probe, scored = (np.concatenate(x, axis=axis) for x in (tiles, probe, scored))
-        both = np.stack([values, values + _PROBE * probe]).astype(np.float32)
+        # Where values are whole counts, a probe or a bandwidth of less than one sees no neighbour.
+        gaps = np.diff(np.unique(values[0].ravel()[:20_000]))
+        self.step = float(np.fmin.reduce(gaps, initial=_COARSEST_STEP))
+        self._strength = float(np.clip(self.step, _PROBE, 1))
+        both = np.stack([values, values + self._strength * probe]).astype(np.float32)
         self.image = replace(like, data=both, channel_axis=1, stack_axes=(0,), mask=None)
         for each in guiding:
             self.noise = np.maximum(
@@ -136,7 +142,7 @@ class _Trial:
         """The filter's mean squared error, as a share of the noise's."""
         both = apply(stencil, self.image, self._progress)
         plain, probed = (x.take(self._scored) for x in both)
-        followed = self._probe * (probed - plain) / _PROBE
+        followed = self._probe * (probed - plain) / self._strength
         error = (plain - self._given) ** 2 + 2 * followed - self._probe**2
         return float(error.sum() / max(len(error), 1))
 

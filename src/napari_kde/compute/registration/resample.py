@@ -64,7 +64,10 @@ def resample(
             lengths[axis] = length
     dtype = source.data.dtype.newbyteorder("=") if interpolation == "nearest" else source.dtype
     target = replace(source, data=np.broadcast_to(np.zeros((), dtype), lengths), mask=None)
-    blocks = cut(target, Stencil(_sample, (0, 0, 0), _BLOCK_PIXELS, row_bias=1))
+    # A block of a coarser grid reads more than it makes.
+    coarseness = np.prod(np.maximum(np.linalg.norm(backs[0][:3, :3], axis=0), 1))
+    pixels = max(int(_BLOCK_PIXELS / coarseness), 64)
+    blocks = cut(target, Stencil(_sample, (0, 0, 0), pixels, row_bias=1))
     pieces = []
     for block in blocks:
         back = backs[block.plane[0] if len(backs) > 1 else 0]

@@ -110,21 +110,17 @@ def _follow(
     # Until a frame matches another, either may be the bad one, such as a dark frame of noise.
     unproven: dict[int, Source] = {}
     for index, frame in enumerate(frames):
-        start = np.linalg.inv(base) @ last
-        steps = (
-            (k, solver(x, frame, start)) for k, x in (unproven or {-1: fixed or frame}).items()
-        )
-        for reference, step in steps:
-            if step.reliable and unproven:
-                fixed, found[reference] = (
-                    unproven[reference],
-                    replace(found[reference], reliable=True, reason=""),
-                )
+        for key, reference in (unproven or {-1: fixed or frame}).items():
+            step = solver(reference, frame, np.linalg.inv(base) @ last)
             if step.reliable:
+                if unproven:
+                    fixed, found[key] = reference, replace(found[key], reliable=True, reason="")
                 break
         if fixed is None:
             step = replace(step, reliable=False, reason=step.reason or _UNMATCHED)
-            unproven = dict([*unproven.items()][:1]) | {index: frame}
+            if not frame.pyramid.blank:
+                waiting = [*unproven.items()]
+                unproven = dict(waiting[:1] + waiting[1:][-2:]) | {index: frame}
         elif step.reliable:
             unproven, last = {}, base @ motions.embed(step.matrix)
             fixed, base = (frame, last) if chained else (fixed, base)

@@ -12,6 +12,7 @@ from ..engine import sample
 from ..engine.image import Array, ChannelAxis, Image, Mask, Progress
 from ..engine.options import Option, operation
 from ..engine.threads import run, stage
+from ..filters import noise
 from .cleaning import cleaned
 from .light import lighting
 from .model import Model, flattened
@@ -251,7 +252,10 @@ def detect_foreground(
             "Use fewer samples, or crop or downsample the frames."
         )
     (tiles,) = sample.tiles([clip])
-    offset, unit = (x.astype(clip.dtype) for x in (sample.typical(tiles), sample.spread(tiles)))
+    # Channels count by their noise, and the one with the most to show spans about 1.
+    level = noise.measure(tiles).level
+    unit = (level * np.max(sample.spread(tiles) / level)).astype(clip.dtype)
+    offset = sample.typical(tiles).astype(clip.dtype)
     shadows = clip.channels == 3 if shadows is None else shadows
     judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
     found = Foreground(clip, judge, _stretches(count, samples, window, training))

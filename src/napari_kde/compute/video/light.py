@@ -30,7 +30,7 @@ def _fit(seen: np.ndarray, usual: np.ndarray) -> tuple[float, np.ndarray]:
     channels, count = seen.shape
     gain, offset, scale = 1.0, np.zeros(channels), 1.0
     for _ in range(8):
-        sums, total, misfit = np.zeros((4, channels)), 1e-30, 0.0
+        sums, total, misfit = np.zeros((5, channels)), 1e-30, 0.0
         for i in range(count):
             miss = 0.0
             for c in range(channels):
@@ -43,12 +43,15 @@ def _fit(seen: np.ndarray, usual: np.ndarray) -> tuple[float, np.ndarray]:
                     sums[1, c] += weight * seen[c, i]
                     sums[2, c] += weight * usual[c, i] ** 2
                     sums[3, c] += weight * seen[c, i] ** 2
-        # These small terms hold the gain at 1 where the scene is too flat to measure it.
-        before = after = 1e-3
+                    sums[4, c] += weight * usual[c, i] * seen[c, i]
+        before = after = shared = 1e-30
         for c in range(channels):
             before += sums[2, c] / total - (sums[0, c] / total) ** 2
             after += sums[3, c] / total - (sums[1, c] / total) ** 2
-        gain, scale = np.sqrt(after / before), 2 * misfit / total + 1e-12
+            shared += sums[4, c] / total - sums[0, c] * sums[1, c] / total**2
+        # The gain stays at 1 where the scene is too flat, or too noisy, to measure it.
+        trust = min(2 * shared**2 / (before * after), 1.0) if min(before, shared) > 1e-9 else 0.0
+        gain, scale = 1 + trust * (shared / before - 1), 2 * misfit / total + 1e-12
         for c in range(channels):
             offset[c] = (sums[1, c] - gain * sums[0, c]) / total
     return gain, offset

@@ -10,8 +10,9 @@ from ..engine.jit import kernel
 from ..engine.padded import planes_of, whole_vectors
 from . import light
 
-# A bandwidth is this many times a pixel's noise, and at least this share of the spread of values.
-_OF_NOISE, _OF_SPREAD = 3.0, 0.05
+# A bandwidth is this many times a pixel's noise. It is at least a share of the spread of values,
+# for slow changes that the noise does not show, unless that is far more than the noise.
+_OF_NOISE, _OF_SPREAD, _MOST_OF_NOISE = 3.0, 0.05, 6.0
 _STRIP = 128
 
 
@@ -46,11 +47,12 @@ class Model:
             gain, offset = light.lighting(light.thinned(sample), rough)
             sample[...] = (sample - offset) / gain
 
-        # The median of |a - b| is 0.95 standard deviations. A pixel's own is noisy, so the frame's
-        # is its least, and a share of the spread is the least for a frame without noise.
+        # The median of |a - b| is 0.95 standard deviations. A pixel's own is noisy, so none may be
+        # below the frame's.
         noise = _median(changes) / np.float32(0.95)
-        usual = np.nan_to_num(_median(light.thinned(noise)[:, None]))
-        least = max(_OF_NOISE * usual[0], _OF_SPREAD * np.sqrt(samples.shape[1]))
+        usual = np.nan_to_num(_median(light.thinned(noise)[:, None]))[0]
+        faint = _OF_SPREAD * np.sqrt(samples.shape[1])
+        least = np.clip(faint, _OF_NOISE * usual, _MOST_OF_NOISE * usual or np.inf)
         bandwidths = np.fmax(_OF_NOISE * noise, least) * tolerance
         counts = np.count_nonzero(~np.isnan(samples[:, 0]), axis=0).astype(np.float32)
         return cls(frames, samples, counts, _median(samples), bandwidths.astype(np.float32))

@@ -27,13 +27,10 @@ class _DrawingBox(pg.ViewBox):
     """Dragging with the left button draws. The wheel zooms, and the middle button pans."""
 
     dragged = Signal(object, bool)
+    drawable = False
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        if (
-            event.button() != Qt.MouseButton.LeftButton
-            or axis is not None
-            or not self.receivers(self.dragged)
-        ):
+        if event.button() != Qt.MouseButton.LeftButton or axis is not None or not self.drawable:
             super().mouseDragEvent(event, axis)
             return
         event.accept()
@@ -69,6 +66,7 @@ class DensityPlot(Canvas):
         if space != self.space or not self.results:
             self.space, self.results, self.shapes = space, {}, []
             self.arrange(0)
+            self.readout.setText(" ")
             self.log.setChecked(space in ("joint", "chromaticity"))
         self.results = results
         self.colormap.setVisible(space in ("joint", "chromaticity"))
@@ -76,8 +74,8 @@ class DensityPlot(Canvas):
 
     def view_box(self) -> pg.ViewBox:
         box = _DrawingBox(enableMenu=False)
-        if self._drawable:
-            box.dragged.connect(self.drag)
+        box.drawable = self._drawable
+        box.dragged.connect(self.drag)
         return box
 
     def paint(self) -> None:
@@ -203,6 +201,10 @@ class DensityPlot(Canvas):
     def _map(self) -> None:
         (plot,) = self.arrange(1)
         self._image(plot, 0, *self.results.values())
+        turns = np.linspace(0, np.pi / 2, 30)  # the octant's three arcs, and grey in its middle
+        arcs = [np.roll([np.cos(turns), np.sin(turns), 0 * turns], k, axis=0) for k in range(3)]
+        plot.plot(*CHROMA_PLANE @ np.hstack(arcs), pen=pg.mkPen(self.ink))
+        plot.plot([0], [0], symbol="+", symbolSize=6, symbolBrush=self.ink, symbolPen=None)
         self._round(
             plot, {name: 1.08 * corner for name, corner in zip("RGB", CHROMA_PLANE.T, strict=True)}
         )
@@ -237,7 +239,7 @@ class DensityPlot(Canvas):
     def _round(self, plot: pg.PlotItem, labels: Mapping[str, np.ndarray]) -> None:
         plot.showAxes(False)
         plot.setAspectLocked()
-        plot.plot(*(1.06 * np.array(list(labels.values())).T), pen=None)  # room for the labels
+        plot.plot(*(1.15 * np.array(list(labels.values())).T), pen=None)  # room for the labels
         for name, place in labels.items():
             text = pg.TextItem(name, self.ink, anchor=(0.5, 0.5))
             text.setPos(*place)

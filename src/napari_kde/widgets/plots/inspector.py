@@ -17,12 +17,13 @@ class InspectorPlot(Canvas):
         super().__init__(viewer, height=280)
         self.readout.setText("Point at the image.")
 
-    def draw(self, found: Explanation, position: Sequence[int]) -> None:
+    def draw(self, found: Explanation, position: Sequence[int], averaged: bool) -> None:
         self.found = found
         self.paint()
         modes = ", ".join(f"{mode:.5g}" for mode in found.modes) or "none"
         self.readout.setText(
-            f"Pixel {tuple(position)}: {found.before:.5g} → {found.after:.5g}. Modes: {modes}."
+            f"Pixel {tuple(position)}{', mean of the channels' * averaged}: "
+            f"{found.before:.5g} → {found.after:.5g}. Modes: {modes}."
         )
 
     def paint(self) -> None:
