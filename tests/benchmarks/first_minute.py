@@ -1,4 +1,4 @@
-"""The wait for each job's first result: with nothing compiled yet, and in a later session."""
+"""The wait for each job's first result: with nothing compiled yet, and on a later start."""
 
 import os
 import subprocess
@@ -28,7 +28,7 @@ print(f"{{time.perf_counter() - start:.1f}} s")
 
 
 def main():
-    header("Widget", "After installing", "In a later session")
+    header("Widget", "After installing", "On later starts")
     for name, job in JOBS.items():
         with tempfile.TemporaryDirectory() as cache:
             command, environment = (

@@ -154,3 +154,14 @@ def test_bad_requests_are_refused():
         compute.segment(np.eye(9), time_bandwidth=2)
     with pytest.raises(ValueError, match="merge must be at least 0"):
         compute.segment_tree(np.eye(9)).cut(-1)
+
+
+@pytest.mark.parametrize(
+    ("grid", "spacing", "blur"), [((4, 4), (1, 1), 1.3), ((1, 3, 3), (4, 1, 1), (0.5, 1, 1))]
+)
+def test_soft_nuclei_stay_whole_after_denoising(grid, spacing, blur):
+    clean, truth = scenes.blobs(grid, spacing, noise=0)
+    noisy = np.random.default_rng(0).normal(ndimage.gaussian_filter(clean.astype(float), blur), 120)
+    labels = compute.segment(compute.bilateral(noisy, spacing=spacing), spacing=spacing)
+    assert labels.max() == truth.max() + 1
+    assert scenes.overlaps(labels, truth).mean() > 0.8

@@ -17,8 +17,9 @@ from ..filters.separable import smooth
 
 BINS = 32
 _TABLE = 1024
-# The automatic range bandwidth is the larger of these shares of the noise and of the spread.
-_OF_NOISE, _OF_SPREAD = 2.5, 0.03
+# The automatic range bandwidth is the largest of these shares: of the noise, of the spread, and of
+# the usual contrast of what stands out. A narrower one leaves a soft edge as a ramp of thin shells.
+_OF_NOISE, _OF_SPREAD, _OF_CONTRAST = 2.5, 0.03, 0.15
 # An image whose noise is above the first share of its spread is smoothed until it is below the
 # second, by the least of these widths that does it.
 _NOISY, _CLEAR = 0.08, 0.035
@@ -83,8 +84,16 @@ class Sample:
         return 0.0
 
     def automatic_bandwidths(self, smoothing: float) -> np.ndarray:
-        """Wide enough to hold the noise, and any difference too faint to matter."""
-        return np.maximum(_OF_NOISE * self._noise(smoothing), _OF_SPREAD * self._spread(smoothing))
+        """Wide enough to hold the noise and differences too faint to matter, and to sharpen edges."""
+        spread = self._spread(smoothing)
+        faint = _OF_SPREAD * spread
+        if self._white is None:
+            for c, values in enumerate(self.tiles(smoothing).swapaxes(0, 1)):
+                known = values[~np.isnan(values)]
+                contrasts = np.abs(known - np.median(known)) if known.size else known
+                if (contrasts := contrasts[contrasts > 2 * faint[c]]).size:
+                    faint[c] = max(faint[c], _OF_CONTRAST * min(np.median(contrasts), spread[c]))
+        return np.maximum(_OF_NOISE * self._noise(smoothing), faint)
 
     def _noisiness(self, smoothing: float) -> float:
         return float(np.mean(self._noise(smoothing) / self._spread(smoothing)))

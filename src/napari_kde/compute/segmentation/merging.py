@@ -115,7 +115,9 @@ def _cost(graph: Graph, scale: Scale, a: int, b: int, area: float, contrast: flo
     # Channels tend to differ together, so all but the most telling count for less.
     values = worst**0.75 * product**0.25
     distance = 1.001 - values * _overlap(graph, a, b, features - 1)
-    apart = 1 + 9 / (1 + (values / 0.2) ** 6)
+    # A shell a pixel or two thick is the blur of an edge, whatever its values.
+    thickness = min(graph.sizes[a], graph.sizes[b]) * scale.volume / area
+    apart = 1 + 9 / (1 + (values / 0.2) ** 6) / (1 + (1.5 / thickness) ** 4)
 
     reduced = graph.sizes[a] * graph.sizes[b] / (graph.sizes[a] + graph.sizes[b])
     length = (reduced * scale.volume) ** (1 / scale.ndim)
