@@ -84,7 +84,7 @@ class Sample:
         return 0.0
 
     def automatic_bandwidths(self, smoothing: float) -> np.ndarray:
-        """Wide enough to hold the noise and differences too faint to matter, and to sharpen edges."""
+        """Wide enough for the noise, for differences too faint to matter, and for soft edges."""
         spread = self._spread(smoothing)
         faint = _OF_SPREAD * spread
         if self._white is None:
