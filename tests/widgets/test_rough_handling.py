@@ -149,3 +149,19 @@ def test_opening_and_closing_leaks_no_widget_thread_or_listener(user, names):
     assert [type(ref()).__name__ for ref in closed if ref() is not None] == []
     assert list(viewer.layers) == [layer]
     assert [len(event.callbacks) for event in events][1:] == listeners[1:]
+
+
+def test_a_job_s_thread_never_collects_garbage(user):
+    threads = set()
+
+    def note(*_):
+        threads.add(threading.current_thread())
+
+    user.viewer.add_image(IMAGE)
+    panel = user.open("Box Filter")
+    gc.callbacks.append(note)
+    panel.runner.start(lambda _: len([[] for _ in range(100_000)]), print)
+    user.wait(panel)
+    user.qtbot.waitUntil(gc.isenabled, timeout=120_000)
+    gc.callbacks.remove(note)
+    assert threads <= {threading.main_thread()}

@@ -1,7 +1,6 @@
 """The one job runner: work off the main thread, with progress, that can be dropped at any time."""
 
 import functools
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -10,10 +9,11 @@ from typing import Any
 from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
+from .manners import beside_the_window, collect
+
 Work = Callable[[Callable[[float], None]], Any]
 
 _POLL_MS = 25
-_SWITCH_SECONDS = 2e-4
 
 
 class Cancelled(Exception):
@@ -30,6 +30,7 @@ class _Job(threading.Thread):
         self.result: Any = None
         self.error: Exception | None = None
 
+    @beside_the_window()
     def run(self) -> None:
         try:
             self.result = self.work(self._report)
@@ -85,6 +86,7 @@ class Runner(QObject):
     def _poll(self) -> None:
         job = self._job
         if job is None or job.is_alive():
+            collect()
             self.changed.emit()
             return
         self.cancel()
@@ -99,17 +101,8 @@ class Runner(QObject):
 @functools.cache
 def warming(function: Callable[[], Any]) -> threading.Thread:
     """The thread that calls a function, once in a process, so that its kernels get compiled."""
-
-    def compile_politely() -> None:
-        # Compiling is mostly Python. The window waits one such interval for each call into Qt.
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
-        try:
-            function()
-        finally:
-            if interval > 2 * _SWITCH_SECONDS:  # or else another compiler will put it back
-                sys.setswitchinterval(interval)
-
-    thread = threading.Thread(target=compile_politely, name="napari-kde compiler", daemon=True)
+    thread = threading.Thread(
+        target=beside_the_window()(function), name="napari-kde compiler", daemon=True
+    )
     thread.start()
     return thread
