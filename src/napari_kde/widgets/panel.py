@@ -217,8 +217,6 @@ class Panel(QScrollArea):
         removed = event.type() == QEvent.Type.ParentChange and self.parent() is None
         if removed or event.type() in (QEvent.Type.Close, QEvent.Type.DeferredDelete):
             self.shut()
-        if removed:  # now and on this thread, not whenever it is collected
-            self.deleteLater()
         return bool(super().event(event))
 
     def shut(self) -> None:
