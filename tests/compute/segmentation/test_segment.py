@@ -165,3 +165,9 @@ def test_soft_nuclei_stay_whole_after_denoising(grid, spacing, blur):
     labels = compute.segment(compute.bilateral(noisy, spacing=spacing), spacing=spacing)
     assert labels.max() == truth.max() + 1
     assert scenes.overlaps(labels, truth).mean() > 0.8
+
+
+@pytest.mark.parametrize("side", [24, 37, 40, 48, 96])
+def test_flat_squares_stay_apart_even_where_they_coincide_with_the_sample_s_tiles(side):
+    squares = np.kron([[1, 2], [3, 4]], np.ones((side, side), int))
+    np.testing.assert_array_equal(compute.segment(50.0 * squares), squares)

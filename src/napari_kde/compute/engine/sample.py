@@ -27,14 +27,14 @@ def tiles(images: Sequence[Image], count: int | None = None) -> list[np.ndarray]
     count = count or max(1, _TILES * _TILE_PIXELS // budget)
     places = _places(first, sides)
     varied: list[list[np.ndarray]] = []
-    blank: list[list[np.ndarray]] = []
+    blank: dict[bytes, list[np.ndarray]] = {}  # one tile for each value
     while batch := list(itertools.islice(places, count - len(varied))):
         for found in zip(*(_read(image, batch) for image in images), strict=True):
             if _varies(found[0]):
                 varied.append(list(found))
-            elif not blank or np.isnan(blank[0][0]).all():
-                blank = [list(found)]
-    return [np.stack(each) for each in zip(*(varied or blank), strict=True)]
+            elif len(blank) < count:
+                blank.setdefault(np.fmin.reduce(found[0], axis=(1, 2, 3)).tobytes(), list(found))
+    return [np.stack(each) for each in zip(*(varied or blank.values()), strict=True)]
 
 
 def typical(sample: np.ndarray) -> np.ndarray:
