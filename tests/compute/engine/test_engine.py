@@ -25,17 +25,18 @@ def python(code, **environment):
     return done.stdout
 
 
-def test_vector_exponential_is_accurate_and_never_denormal():
+def test_vector_exponential_is_accurate_and_ends_in_zero():
     @numba.njit
     def exp2(powers):
         out = np.empty_like(powers)
         for at in range(0, len(powers), lanes.WIDTH):
-            lanes.store(out, (0,), at, lanes.biased_exp2(lanes.load(powers, (0,), at) + lanes.BIAS))
+            biased = lanes.load(powers, (0,), at) * lanes.OCTAVE + lanes.BIAS
+            lanes.store(out, (0,), at, lanes.biased_exp2(biased))
         return out
 
-    powers = np.linspace(-119, 0, 160_000, dtype=np.float32)
+    powers = np.linspace(-125, 0, 160_000, dtype=np.float32)
     np.testing.assert_allclose(exp2(powers), np.exp2(powers.astype(float)), rtol=1.2e-4)
-    assert np.all(exp2(np.repeat(np.float32([-126.5, -1e36, -np.inf, -200]), 4)) == 2.0**-120)
+    assert not exp2(np.float32([*-np.geomspace(127, 1e38, 1599), -np.inf])).any()
 
 
 @given(

@@ -64,6 +64,17 @@ def test_bilateral(case, sigma, radius):
     assert_close(found, naive.bilateral(image, sigma, widths, radius, layout["spacing"]))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("vast", [1e11, 1e30, 1e300])
+def test_a_vast_range_bandwidth_weighs_all_values_alike(vast, dtype):
+    image = np.random.default_rng(0).normal(100, 10, (9, 40)).astype(dtype)
+    means = naive.box(image[..., None], 3, None)[..., 0]
+    assert_close(compute.conditional_mean(image, radius=1, threshold=vast), means)
+    assert_close(compute.neighborhood(image, radius=1.5, sigma_range=vast), means)
+    options = {"spatial_bandwidth": 1.5, "range_bandwidth": vast, "max_iterations": 1}
+    assert_close(compute.mean_shift(image, **options), means)
+
+
 @pytest.mark.parametrize(("channels", "guiding"), [(1, 1), (1, 3), (3, 1)])
 def test_bilateral_with_a_guide(channels, guiding):
     rng = np.random.default_rng(0)

@@ -103,7 +103,7 @@ def _circle(shape: Shape, sharpness: np.ndarray, count: int) -> np.ndarray:
 
 @inline
 def _exp(x: Vector) -> Vector:
-    return lanes.biased_exp2(lanes.BIAS + lanes.minimum(x, 0) * _LOG2_E)
+    return lanes.biased_exp2(lanes.BIAS + lanes.minimum(x, 0) * (_LOG2_E * lanes.OCTAVE))
 
 
 @inline

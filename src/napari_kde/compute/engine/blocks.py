@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,14 @@ _WORK = 2e8
 _FEWEST_PIXELS = 2**9
 _MOST_PIXELS = 2**17
 _SHARES = 8
+
+
+class Frame(NamedTuple):
+    """A block as kernels see it."""
+
+    shape: Triple  # of the core
+    halo: Triple
+    margin: Triple  # where the core starts in the outer region
 
 
 @dataclass(frozen=True)
@@ -28,14 +36,18 @@ class Block:
 
     @property
     def shape(self) -> Triple:
-        z, y, x = lengths(self.core)
-        return z, y, x
+        z, y, x = self.core
+        return z.stop - z.start, y.stop - y.start, x.stop - x.start
 
     @property
     def margin(self) -> Triple:
         """Where the core starts in the outer region."""
-        z, y, x = (a.start - b.start for a, b in zip(self.core, self.outer, strict=True))
-        return z, y, x
+        (z, y, x), outer = self.core, self.outer
+        return z.start - outer[0].start, y.start - outer[1].start, x.start - outer[2].start
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.shape, self.halo, self.margin)
 
     @property
     def inner(self) -> Region:
@@ -114,7 +126,9 @@ def lengths(region: Sequence[slice]) -> tuple[int, ...]:
 
 def relative(region: Region, origin: Region) -> Region:
     """The region, as slices of another that holds it."""
-    z, y, x = (
-        slice(a.start - b.start, a.stop - b.start) for a, b in zip(region, origin, strict=True)
+    (z, y, x), top, front, left = region, origin[0].start, origin[1].start, origin[2].start
+    return (
+        slice(z.start - top, z.stop - top),
+        slice(y.start - front, y.stop - front),
+        slice(x.start - left, x.stop - left),
     )
-    return z, y, x

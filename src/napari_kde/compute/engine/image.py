@@ -83,6 +83,8 @@ class Image:
                 f"The {name} has {image.ndim} spatial axes, and must have 1 to 3. Name the axis of "
                 "channels with channel_axis, and others such as time with stack_axes."
             )
+        if spacing is None and mask is None:
+            return image
         return replace(
             image,
             spacing=image._relative(spacing),
@@ -149,7 +151,7 @@ class Image:
         """The number of pixels in all planes."""
         return math.prod(self.stack_shape + self.shape)
 
-    @property
+    @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
         """The type of results: float32, or float64 where that cannot hold the input."""
         fits = np.can_cast(self.data.dtype, np.float32)
@@ -159,23 +161,24 @@ class Image:
     def lazy(self) -> bool:
         return not (isinstance(self.data, np.ndarray) and isinstance(self.mask, np.ndarray | None))
 
+    @functools.cached_property
+    def _arrangement(self) -> tuple[tuple[int, ...], tuple[slice | None, ...]]:
+        """The order of the axes of `data`, and the index that then adds those it lacks."""
+        channel = () if self.channel_axis is None else (self.channel_axis,)
+        kept = len(self.stack_axes) + len(channel)
+        index = (slice(None),) * kept + (None,) * (4 - len(channel) - self.ndim)
+        return self.stack_axes + channel + self.spatial_axes, index
+
     def arranged(self, array: Array) -> Array:
         """A view, as (*stack, channel, z, y, x), of an array with the axes of `data`."""
-        channel = () if self.channel_axis is None else (self.channel_axis,)
-        view = array.transpose(self.stack_axes + channel + self.spatial_axes)
-        keep, add = (slice(None),), (None,)
-        return view[
-            keep * len(self.stack_axes) + (keep if channel else add) + add * (3 - self.ndim)
-        ]
+        order, index = self._arrangement
+        return array.transpose(order)[index]
 
     def restored(self, arranged: Array) -> Array:
         """The inverse of `arranged`."""
-        channel = () if self.channel_axis is None else (self.channel_axis,)
-        keep = (slice(None),)
-        view = arranged[
-            keep * len(self.stack_axes) + (keep if channel else (0,)) + (0,) * (3 - self.ndim)
-        ]
-        return view.transpose(np.argsort(self.stack_axes + channel + self.spatial_axes).tolist())
+        order, index = self._arrangement
+        view = arranged[tuple(0 if each is None else each for each in index)]
+        return view.transpose(np.argsort(order).tolist())
 
     def view(self, array: Array, plane: tuple[int, ...], region: Region) -> Array:
         """Part of one plane of such an array, as (channel, z, y, x)."""
@@ -222,13 +225,13 @@ class Image:
 
     def per_channel(self, value: PerChannel, name: str) -> np.ndarray:
         """One number for each channel, from an option in intensity units."""
-        values = np.atleast_1d(np.asarray(value, float))
+        values = np.array(value, float, ndmin=1)
         if len(values) not in (1, self.channels):
             raise ValueError(
                 f"{name} has {len(values)} values. Give one, or one for each of the image's "
                 f"{self.channels} channels."
             )
-        return np.broadcast_to(values, self.channels)
+        return values.repeat(self.channels // len(values))
 
 
 def as_array(data: Any, name: str) -> Array:

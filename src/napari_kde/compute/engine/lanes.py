@@ -176,6 +176,20 @@ def store(typing: Any, array: Any, planes: Any, index: Any, value: Any) -> Any:
     return types.void(array, planes, index, value), generate
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring that value's cache line in, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args[0], *values)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # For reading, into every level of cache, as data.
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *map(_INT, (0, 3, 1))])
+
+    return types.void(array, types.intp), generate
+
+
 def _sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
     """Halving in a fixed order, so that sums are the same on every processor.
 
@@ -266,24 +280,22 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
     return _widest(a, b)(a, b), _pick(">")
 
 
-# Between 256 and 512, a float32 holds 8 whole bits and 15 of fraction. Shifted left, those of
-# `power + BIAS` are the exponent of 2 ** power and the fraction that its mantissa depends on.
-BIAS = 256.0 + 127.0
-_LOWEST_POWER = -120.0
+# As a 32-bit integer, `BIAS + power * OCTAVE` holds the exponent of 2 ** power, where a float32 has
+# it, and below that the fraction that its mantissa depends on.
+OCTAVE = 2.0**23
+BIAS = -129 * OCTAVE
 _EXPONENT, _MANTISSA = 0x7F800000, 0x007FFFFF
 # 2 ** (m - 1) on [1, 2), highest power first. It stays within [1, 2), so it is a mantissa too.
 _SERIES = tuple(k / 2**20 for k in (81910, -8249, 499930, 474985))
 
-# A sum of weights below this is of missing pixels alone.
-NOTHING = 1e-20
-
 
 @intrinsic
 def biased_exp2(typing: Any, biased: Any) -> Any:
-    """2 ** (biased - BIAS) to a relative error of 1.2e-4, for powers up to 0.
+    """2 ** power from `BIAS + power * OCTAVE`, to a relative error of 1.2e-4, for powers up to 0.
 
-    The caller adds `BIAS`, since that is free in a table of spatial weights. The result is never
-    below 2 ** -120, which keeps denormals out and leaves `FAR` a pull of 1e-18.
+    The caller scales and adds, since that is free in its units and its table of spatial weights.
+    Below a power of -127 the result is 0, so `FAR` has no weight. That takes no test: the integer
+    overflows, and x86 and ARM both give the lowest one, which has no exponent and no fraction.
     """
 
     def emit(builder: Any, x: Any) -> Any:
@@ -297,9 +309,9 @@ def biased_exp2(typing: Any, biased: Any) -> Any:
             joined = builder.or_(bits(exponent, _EXPONENT), bits(mantissa, kept))
             return builder.bitcast(joined, _FLOATS)
 
-        lowest = floats(BIAS + _LOWEST_POWER)
-        x = builder.select(builder.fcmp_ordered(">", x, lowest), x, lowest)
-        rough = builder.shl(builder.bitcast(x, _INTS), _INTS([8] * WIDTH))
+        # To LLVM an overflow is poison until it is frozen.
+        rough = ir.Instruction(builder.block, _INTS, "freeze", [builder.fptosi(x, _INTS)])
+        builder._insert(rough)
         mantissa, series = join(floats(1.0), rough, _MANTISSA), floats(_SERIES[0])
         for coefficient in _SERIES[1:]:
             series = builder.fadd(builder.fmul(series, mantissa), floats(coefficient))

@@ -48,11 +48,12 @@ def _reach(stencil: Stencil) -> Triple:
 def _within(
     stencil: Stencil, region: Region, image: Image, *guides: Image, progress: Progress = None
 ) -> np.ndarray:
-    for k in range(stencil.passes):
-        wanted = region if k + 1 == stencil.passes else image.whole
-        part = stage(progress, k / stencil.passes, (k + 1) / stencil.passes)
-        image = replace(image, data=_once(stencil, wanted, [image, *guides], part))
-    return image.data
+    *early, last = (
+        stage(progress, k / stencil.passes, (k + 1) / stencil.passes) for k in range(stencil.passes)
+    )
+    for part in early:
+        image = replace(image, data=_once(stencil, image.whole, [image, *guides], part))
+    return _once(stencil, region, [image, *guides], last)
 
 
 def _once(

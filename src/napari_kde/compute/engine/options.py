@@ -88,13 +88,13 @@ class Declared:
         number = float(value)
         for holds, rule in (
             (math.isfinite(number), "finite"),
-            (number > option.above, f"above {option.above:g}"),
-            (number >= option.at_least, f"at least {option.at_least:g}"),
-            (number <= option.at_most, f"at most {option.at_most:g}"),
+            (number > option.above, "above {0.above:g}"),
+            (number >= option.at_least, "at least {0.at_least:g}"),
+            (number <= option.at_most, "at most {0.at_most:g}"),
             (not option.odd or number % 2 == 1, "odd"),
         ):
             if not holds:
-                raise ValueError(f"{self.name} must be {rule}, not {value}.")
+                raise ValueError(f"{self.name} must be {rule.format(option)}, not {value}.")
 
 
 def declared(function: Callable[..., Any]) -> dict[str, Declared]:

@@ -11,9 +11,9 @@ from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress, as_array
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from . import window
 from .tuning import Choices, tune
 from .weighted_mean import Weights, weighted_mean
+from .window import Window
 
 _CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, factor=2.4)
 
@@ -27,12 +27,9 @@ def _plan(
 ) -> Stencil:
     automatic, lead = math.ceil(2 * sigma_spatial), _guide(image, guide)
     radius = radius or automatic
-    steps, squares = window.taps(
-        image, radius, "sigma_spatial" if radius == automatic else "radius"
-    )
-    spatial = -squares * window.HALF_LOG2_E / sigma_spatial**2
+    window = Window.of(image, radius, "sigma_spatial" if radius == automatic else "radius")
     bandwidths = (lead or image).per_channel(sigma_range, "sigma_range")
-    return weighted_mean(Weights(steps, spatial, bandwidths, gaussian=True), image, lead)
+    return weighted_mean(Weights(window, bandwidths, "gaussian", sigma_spatial), image, lead)
 
 
 def _guide(image: Image, guide: Array) -> Image | None:

@@ -65,14 +65,14 @@ class Climb:
 
     def modes(self, block: Block, values: np.ndarray) -> np.ndarray:
         """The values at which the block's points stop, in `units`, with NaN where missing."""
-        *_, swarm = self.swarms(pad(values, block, self.units))
+        *_, swarm = self.swarms(pad(values, block.frame, self.units))
         return np.where(swarm.values < lanes.FAR / 2, swarm.values, np.nan).reshape(
             -1, *block.shape
         )
 
     def work(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
         """Give each pixel the value at which its point stops."""
-        swarms = self.swarms(pad(values, block, self.units))
+        swarms = self.swarms(pad(values, block.frame, self.units))
         shifts = -next(swarms).values
         shifts += [*swarms][-1].values
         for made, given, shift, scale in zip(out, values, shifts, self.units.scale, strict=True):
@@ -82,11 +82,11 @@ class Climb:
 
     def weigh(self, block: Block, values: np.ndarray) -> np.ndarray:
         """The weights of the pixels around the place where a block's first point stops."""
-        *_, swarm = self.swarms(pad(values, block, self.units))
+        *_, swarm = self.swarms(pad(values, block.frame, self.units))
         rule, units = self.rule, self.units
         steps = np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - swarm.positions[0]
         squares = steps**2 @ rule.pitch
-        spatial = (squares <= rule.radius) * 2 ** -(squares * rule.spatial_fall * rule.gaussian)
+        spatial = (squares <= rule.radius) * np.exp(-squares * rule.per_spatial * rule.gaussian / 2)
         mode, widths = (
             swarm.values[:, 0] / units.scale + units.offset,
             units.bandwidth / units.scale,
@@ -138,8 +138,8 @@ def climb(
         row=float32(spacing[1]),
         tonal=float32(tonal),
         gaussian=kernel == "gaussian",
-        spatial_fall=float32(window.HALF_LOG2_E / spatial_bandwidth**2),
-        tonal_fall=float32(window.HALF_LOG2_E / tonal),
+        spatial_fall=float32(window.FALL / spatial_bandwidth**2),
+        tonal_fall=float32(window.FALL / tonal),
         tolerance=float32(tolerance**2),
         leash=float32(min(_LEASH * spatial_bandwidth, 1e18) ** 2),
     )

@@ -2,24 +2,21 @@
 
 from typing import Annotated, Unpack
 
-import numpy as np
-
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from . import window
 from .tuning import Choices, tune
 from .weighted_mean import Weights, weighted_mean
+from .window import Window
 
 _CHOICES = Choices(sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
 
 
 def _plan(image: Image, radius: float, threshold: PerChannel) -> Stencil:
     thresholds = image.per_channel(threshold, "threshold")
-    steps, _ = window.taps(image, radius, "radius", square=True)
-    weights = Weights(steps, np.zeros(len(steps)), thresholds, gaussian=False, strict=True)
-    return weighted_mean(weights, image)
+    window = Window.of(image, radius, "radius", square=True)
+    return weighted_mean(Weights(window, thresholds, "strict"), image)
 
 
 def _settle(
@@ -55,6 +52,7 @@ def conditional_mean(
 
     Examples
     --------
+    >>> import numpy as np
     >>> conditional_mean(np.array([[0, 2, 100, 104]]), radius=1, threshold=10)
     array([[  1.,   1., 102., 102.]])
     """

@@ -111,7 +111,7 @@ def mean_shift_paths(image: Any, *, region: Sequence[Any], **options: Any) -> li
     starts = np.indices(block.shape).reshape(3, -1).T + [span.start for span in core]
     order, paths = np.argsort(source.stack_axes + source.spatial_axes), []
     for plane in itertools.product(*(range(span.start, span.stop) for span in planes)):
-        swarms = climb.swarms(pad(source.read(plane, block.outer), block, climb.units))
+        swarms = climb.swarms(pad(source.read(plane, block.outer), block.frame, climb.units))
         for path in np.stack([starts + swarm.positions for swarm in swarms], axis=1):
             path = path[np.r_[True, np.diff(path, axis=0).any(axis=1)], 3 - source.ndim :]
             paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, order])

@@ -20,7 +20,7 @@ def ascent(image: Image, options: Settings) -> Climb:
     """The climb for settled options."""
     size, kernel = options["spatial_bandwidth"], options["kernel"]
     radius = size * (2 if kernel == "gaussian" else 1)
-    window.checked_size(image, radius, "spatial_bandwidth")
+    window.checked_reach(image, radius, "spatial_bandwidth")
     bandwidths = image.per_channel(options["range_bandwidth"], "range_bandwidth")
     stop = options["max_iterations"], options["tolerance"]
     return climb(image, radius, size, bandwidths, kernel, options["estimator"], *stop)

@@ -5,16 +5,14 @@ import math
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
-import numpy as np
-
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from . import window
 from .climb import Estimator, EstimatorOption, Kernel, climb
 from .tuning import Choices, tune
 from .weighted_mean import Weights, weighted_mean
+from .window import Window
 
 _CHOICES = Choices(sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2.4)
 
@@ -27,11 +25,10 @@ def _plan(
     estimator: Estimator,
     iterations: int,
 ) -> Stencil:
-    steps, _ = window.taps(image, radius, "radius")
+    window = Window.of(image, radius, "radius")
     bandwidths = image.per_channel(sigma_range, "sigma_range")
     if estimator == "pixels":
-        weights = Weights(steps, np.zeros(len(steps)), bandwidths, gaussian=kernel == "gaussian")
-        stencil = weighted_mean(weights, image)
+        stencil = weighted_mean(Weights(window, bandwidths, kernel), image)
     else:  # a pass is then one step of mean shift, with no weight for distance
         stencil = climb(image, radius, math.inf, bandwidths, kernel, estimator).stencil
     return replace(stencil, passes=iterations)
@@ -83,6 +80,7 @@ def neighborhood(
 
     Examples
     --------
+    >>> import numpy as np
     >>> neighborhood(np.array([[0, 2, 100, 104]]), radius=1, sigma_range=10, kernel="flat")
     array([[  1.,   1., 102., 102.]])
     """

@@ -19,7 +19,7 @@ from ..engine.lanes import Vector
 from ..engine.padded import Padded
 from .mesh import Mesh
 
-# Less weight than this in a window could be swayed by the pull of missing pixels.
+# A window with less weight than this holds nothing like its point.
 _EMPTY = 1e-9
 
 Position = tuple[float32, float32, float32]
@@ -46,7 +46,7 @@ class Rule(NamedTuple):
     per_spatial: float32  # the reciprocals of the two bandwidths
     per_tonal: float32
     gaussian: bool
-    spatial_fall: float32  # a Gaussian weight is 2 ** -(spatial_fall * d² + tonal_fall * Δ²)
+    spatial_fall: float32  # what d² and Δ² take from the power of a Gaussian weight
     tonal_fall: float32
     tolerance: float32
     leash: float32

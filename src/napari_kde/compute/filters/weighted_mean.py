@@ -2,121 +2,157 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..engine import lanes, sample
-from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import Image, Triple
+from ..engine.blocks import Block, Frame, Stencil, block_pixels
+from ..engine.image import Image
 from ..engine.jit import inline, kernel
 from ..engine.lanes import Vector
 from ..engine.padded import Padded, Units, pad
-from .window import HALF_LOG2_E, laid_out, likeness, normalised
+from .window import FALL, Window, laid_out, likeness, normalised
 
 # A squared difference this large is from a missing pixel.
 _MISSING = lanes.FAR**2 / 2
 
+# Of 16 pixels: their values, the weighted sum of their taps' differences, and the sum of weights.
+_Sums: TypeAlias = tuple[Vector, Vector, Vector]
+
 
 @dataclass(frozen=True)
 class Weights:
-    """A window's pixels, and how their weight falls with distance in space and in value.
+    """How the weight of a window's pixels falls with distance in space and in value.
 
-    A pixel `steps[k]` away, whose value is Δ `bandwidths` from the centre's, weighs
-    `2 ** log2_spatial[k] * exp(-Δ² / 2)` if `gaussian`, and otherwise 1 while Δ <= 1 (Δ < 1 if
-    `strict`).
+    A pixel at distance d, whose value is Δ `bandwidths` from the centre's, weighs
+    exp(-d² / 2σ² - Δ² / 2) if the kernel is Gaussian. Otherwise it weighs 1 while Δ <= 1, or for a
+    strict kernel, while Δ < 1.
     """
 
-    steps: np.ndarray
-    log2_spatial: np.ndarray
+    window: Window
     bandwidths: np.ndarray
+    kernel: Literal["gaussian", "flat", "strict"]
+    sigma: float = math.inf
+
+
+class _Rule(NamedTuple):
+    steps: np.ndarray
+    squares: np.ndarray
+    fall: float  # what d² takes from the power of a weight
     gaussian: bool
-    strict: bool = False
+    tonal: np.float32  # the largest Δ² that a flat kernel counts
 
 
 class _Taps(NamedTuple):
     offsets: np.ndarray
     powers: np.ndarray  # of the spatial weights, with `lanes.BIAS`
     gaussian: bool
-    tonal: np.float32  # the largest Δ² that a flat kernel counts
+    tonal: np.float32
 
 
 def weighted_mean(weights: Weights, image: Image, guide: Image | None = None) -> Stencil:
     """The filter with these weights. Differences of value are the guide's, if there is one."""
-    # In these units a Gaussian weight is 2 ** -Δ².
-    bandwidth = math.sqrt(HALF_LOG2_E) if weights.gaussian else None
-    units = [Units.of(guide or image, weights.bandwidths, bandwidth)]
-    if guide is not None:
-        units.insert(0, Units.of(image, sample.spread(*sample.tiles([image], 1))))
-    tonal = np.float32(units[-1].bandwidth ** 2)
-    tonal = np.nextafter(tonal, np.float32(0)) if weights.strict else tonal
-    others = weights.steps.any(axis=1)  # the centre always weighs 1
-    steps = weights.steps[others]
-    powers = (weights.log2_spatial[others] + lanes.BIAS).astype(np.float32)
-    unit = 1 / units[0].scale
+    window, gaussian = weights.window, weights.kernel == "gaussian"
+    strict = weights.kernel == "strict"
+    # In these units Δ² is taken from the power of a Gaussian weight as it is.
+    judged = Units.of(guide or image, weights.bandwidths, math.sqrt(FALL) if gaussian else None)
+    units = Units.of(image, sample.spread(*sample.tiles([image], 1))) if guide else judged
+    tonal = np.float32(judged.bandwidth**2)
+    tonal = np.nextafter(tonal, np.float32(0)) if strict else tonal
+    fall = FALL / weights.sigma / weights.sigma
+    rule = _Rule(window.steps, window.squares, fall, gaussian, tonal)
 
-    def work(block: Block, out: np.ndarray, *values: np.ndarray) -> None:
-        own, *guides = (pad(each, block, unit) for each, unit in zip(values, units, strict=True))
-        taps = _Taps(steps @ (own.slab, own.row, 1), powers, weights.gaussian, tonal)
-        _filter(out, values[0], block.margin, unit, own, guides[0] if guides else None, taps)
+    def work(block: Block, out: np.ndarray, values: np.ndarray, *guides: np.ndarray) -> None:
+        lead = pad(guides[0], block.frame, judged) if guides else None
+        _filter(out, values, block.frame, units, lead, rule)
 
     def weigh(block: Block, *values: np.ndarray) -> np.ndarray:
-        widths = weights.bandwidths * (1 - 1e-9 * weights.strict)
-        tonal = likeness(values[-1], values[-1][:, *block.margin], widths, weights.gaussian)
-        spatial = laid_out(block, weights.steps, 2**weights.log2_spatial)
+        widths = weights.bandwidths * (1 - 1e-9 * strict)
+        tonal = likeness(values[-1], values[-1][:, *block.margin], widths, gaussian)
+        spatial = laid_out(block, window.steps, np.exp(-window.squares * fall / FALL / 2))
+        spatial[block.margin] = 1
         return normalised(spatial * tonal, values[0])
 
-    z, y, x = weights.steps.max(axis=0).tolist()
-    pixels = block_pixels(len(weights.steps) * image.channels)
-    return Stencil(work, (z, y, x), pixels, guides=(guide,) if guide else (), weigh=weigh)
+    pixels = block_pixels((len(window.steps) + 1) * image.channels)
+    return Stencil(work, window.reach, pixels, guides=(guide,) if guide else (), weigh=weigh)
 
 
 @inline
-def _shift(image: Padded, guide: Padded | None, taps: _Taps, at: int) -> Vector:
-    """The weighted means of 16 pixels, less their own values. The halo covers the taps."""
+def _taps(rule: _Rule, image: Padded) -> _Taps:
+    offsets, powers = np.empty(len(rule.steps), np.int64), np.empty(len(rule.steps), np.float32)
+    for k in range(len(offsets)):
+        offsets[k] = rule.steps[k, 0] * image.slab + rule.steps[k, 1] * image.row + rule.steps[k, 2]
+        powers[k] = lanes.BIAS - rule.fall * rule.squares[k]
+    return _Taps(offsets, powers, rule.gaussian, rule.tonal)
+
+
+@inline
+def _begun(image: Padded, at: int) -> _Sums:
     centre = lanes.load(image.values, image.planes, at)
-    moment, total = lanes.zeros_like(centre), lanes.full(1)
-    for k in range(len(taps.offsets)):
-        there = at + taps.offsets[k]
-        step = lanes.load(image.values, image.planes, there) - centre
-        apart = lanes.squared_norm(step)
-        if guide is not None:
-            unlike = lanes.load(guide.values, guide.planes, there)
-            unlike -= lanes.load(guide.values, guide.planes, at)
-            apart = lanes.where(apart < _MISSING, lanes.squared_norm(unlike), apart)
-        if taps.gaussian:
-            weight = lanes.biased_exp2(taps.powers[k] - apart)
-        else:
-            weight = lanes.where(apart <= taps.tonal, 1, 0)
-        total += weight
-        moment += weight * step
+    return centre, lanes.zeros_like(centre), lanes.full(1)
+
+
+@inline
+def _added(sums: _Sums, image: Padded, guide: Padded | None, taps: _Taps, at: int, k: int) -> _Sums:
+    """The sums of the 16 pixels from `at`, with one more tap. The halo covers the taps."""
+    (centre, moment, total), there = sums, at + taps.offsets[k]
+    step = lanes.load(image.values, image.planes, there) - centre
+    apart = lanes.squared_norm(step)
+    if guide is not None:
+        unlike = lanes.load(guide.values, guide.planes, there)
+        unlike -= lanes.load(guide.values, guide.planes, at)
+        apart = lanes.where(apart < _MISSING, lanes.squared_norm(unlike), apart)
+    if taps.gaussian:
+        weight = lanes.biased_exp2(taps.powers[k] - apart)
+    else:
+        weight = lanes.where(apart <= taps.tonal, 1, 0)
+    return centre, moment + weight * step, total + weight
+
+
+@inline
+def _shift(sums: _Sums, guide: Padded | None, at: int) -> Vector:
+    """The weighted means of those pixels, less their own values."""
+    _, moment, total = sums
     if guide is not None:
         known = lanes.squared_norm(lanes.load(guide.values, guide.planes, at)) < _MISSING
         moment = lanes.where(known, moment, 0)
-    return lanes.where(lanes.squared_norm(moment) < lanes.NOTHING, 0, moment / total)
+    return moment / total
 
 
 @kernel
 def _filter(
     out: np.ndarray,
     values: np.ndarray,
-    margin: Triple,
-    unit: np.ndarray,
-    image: Padded,
+    frame: Frame,
+    units: Units,
     guide: Padded | None,
-    taps: _Taps,
+    rule: _Rule,
 ) -> None:
     """Shifts are added to the values as given, so one that need not move keeps every digit."""
-    channels, depth, height, width = out.shape
+    (depth, height, width), _, margin = frame
+    image = pad(values, frame, units)
+    taps = _taps(rule, image)
     # Shifts are laid out like one row of the image, so that its planes serve for them too.
     shifts = np.empty(image.planes[-1] + image.row, np.float32)
     for z in range(depth):
         for y in range(height):
             start = image.first + z * image.slab + y * image.row
-            for x in range(0, width, lanes.WIDTH):
-                lanes.store(shifts, image.planes, x, _shift(image, guide, taps, start + x))
-            for c in range(channels):
+            # Two vectors at a time, since each tap waits for the sums of the one before.
+            for x in range(0, width, 2 * lanes.WIDTH):
+                left, right = start + x, start + x + lanes.WIDTH
+                for c in range(len(image.planes)):
+                    lanes.prefetch(out, ((c * depth + z) * height + y) * width + x)
+                    lanes.prefetch(out, ((c * depth + z) * height + y) * width + x + lanes.WIDTH)
+                a, b = _begun(image, left), _begun(image, right)
+                for k in range(len(taps.offsets)):
+                    a = _added(a, image, guide, taps, left, k)
+                    b = _added(b, image, guide, taps, right, k)
+                lanes.store(shifts, image.planes, x, _shift(a, guide, left))
+                lanes.store(shifts, image.planes, x + lanes.WIDTH, _shift(b, guide, right))
+            for c in range(len(image.planes)):
                 given = values[c, margin[0] + z, margin[1] + y, margin[2] :]
-                row, shift, step = out[c, z, y], shifts[image.planes[c] :], unit[c]
+                row, shift = out[c, z, y], shifts[image.planes[c] :]
+                step = out.dtype.type(1) / units.scale[c]
                 for x in range(width):
                     row[x] = given[x] + shift[x] * step

@@ -2,17 +2,19 @@
 
 import functools
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..engine import lanes
 from ..engine.blocks import Block, lengths
 from ..engine.image import Image, Triple
 
 # Pixels in the box around a window: a radius of 249 in 2D, or 30 in 3D.
 MOST_PIXELS = 250_000
 
-# exp(-x / 2) is 2 ** (-x * HALF_LOG2_E).
-HALF_LOG2_E = math.log2(math.e) / 2
+# exp(-x / 2) is `lanes.biased_exp2(lanes.BIAS - x * FALL)`.
+FALL = math.log2(math.e) / 2 * lanes.OCTAVE
 
 # Lets a pixel on the rim count, although spacing such as 0.3 / 0.1 is inexact.
 RIM = 1 + 1e-6
@@ -27,33 +29,39 @@ def reach(image: Image, radius: float) -> Triple:
     return z, y, x
 
 
-def checked_size(image: Image, radius: float, name: str) -> int:
-    """The number of pixels in the window's box. `name` is the option to blame for too many."""
-    pixels = math.prod(2 * steps + 1 for steps in reach(image, radius))
+def checked_reach(image: Image, radius: float, name: str) -> Triple:
+    """The reach of a window within the limit. `name` is the option to blame for one beyond it."""
+    z, y, x = reach(image, radius)
+    pixels = (2 * z + 1) * (2 * y + 1) * (2 * x + 1)
     if pixels > MOST_PIXELS:
         raise ValueError(
             f"{name} gives a window of {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. "
             "Make it smaller, or downsample the image."
         )
-    return pixels
+    return z, y, x
 
 
-def taps(
-    image: Image, radius: float, name: str, *, square: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (z, y, x) steps to the pixels of a window, and their squared distances."""
-    checked_size(image, radius, name)
-    return _taps(reach(image, radius), image.spacing, math.inf if square else radius)
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The pixels of a window, apart from its centre."""
+
+    steps: np.ndarray  # to each, along (z, y, x)
+    squares: np.ndarray  # their squared distances
+    reach: Triple
+
+    @classmethod
+    def of(cls, image: Image, radius: float, name: str, *, square: bool = False) -> "Window":
+        """`name` is the option to blame if it is too large."""
+        extent = checked_reach(image, radius, name)
+        return _window(extent, image.spacing, math.inf if square else radius)
 
 
 @functools.lru_cache(16)
-def _taps(
-    extent: Triple, spacing: tuple[float, ...], radius: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _window(extent: Triple, spacing: tuple[float, ...], radius: float) -> Window:
     steps = np.indices([2 * n + 1 for n in extent]).reshape(3, -1).T - extent
     squares = ((steps * spacing) ** 2).sum(axis=1)
-    inside = np.sqrt(squares) <= radius * RIM
-    return steps[inside], squares[inside]
+    inside = (np.sqrt(squares) <= radius * RIM) & (squares > 0)
+    return Window(np.ascontiguousarray(steps[inside]), squares[inside], extent)
 
 
 def laid_out(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:

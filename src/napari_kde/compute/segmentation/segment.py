@@ -152,7 +152,7 @@ def segment_tree(
 
     climb = ascent(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
-        climb = replace(climb, units=replace(climb.units, offset=0 * climb.units.offset))
+        climb = replace(climb, units=climb.units._replace(offset=0 * climb.units.offset))
     tiles = (sample.tiles(blur) - climb.units.offset[:, None, None, None]) / bandwidths[
         :, None, None, None
     ]
