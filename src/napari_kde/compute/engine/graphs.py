@@ -23,21 +23,17 @@ def unique_name() -> str:
 
 
 class Graph:
-    """Each task depends only on the source's chunks that it reads."""
+    """Each task depends only on the source's chunks that it reads.
+
+    Axes are arranged and restored within the tasks, so that a chunk costs the scheduler just one.
+    """
 
     def __init__(self, *sources: Image) -> None:
+        self._sources = sources
         self._inputs = [
-            [source.arranged(_chunked(x)) for x in (source.data, source.mask) if x is not None]
-            for source in sources
+            [_chunked(x) for x in (source.data, source.mask) if x is not None] for source in sources
         ]
-        given = (x for source in sources for x in (source.data, source.mask) if x is not None)
-        lazy = (
-            a
-            for a, x in zip(itertools.chain(*self._inputs), given, strict=True)
-            if isinstance(x, da.Array)
-        )
-        # Along z, y and x, of the first array that came in chunks.
-        self.chunks: tuple[tuple[int, ...], ...] = next((x.chunks[-3:] for x in lazy), ())
+        self.chunks = next((source.chunks for source in sources if source.lazy), ())
         self._name = unique_name()
         self._shared: dict[Any, Task] = {}
         self._chunks: dict[tuple[int, ...], Task] = {}
@@ -48,7 +44,12 @@ class Graph:
 
     def part(self, plane: tuple[int, ...], box: Region, source: int = 0) -> Task:
         """An argument for a task: that part of a source, as an `Image`."""
-        return (_as_image, *(_gathered(array, plane, box) for array in self._inputs[source]))
+        image = self._sources[source]
+        spans = image.by_axis((*(slice(k, k + 1) for k in plane), slice(None), *box))
+        return (
+            functools.partial(_as_image, image.channel_axis, image.stack_axes),
+            *(_gathered(array, spans) for array in self._inputs[source]),
+        )
 
     def shared(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """An argument for several tasks, worked out once."""
@@ -66,40 +67,41 @@ class Graph:
         """The chunks, which must tile it, as an array with the axes of `like`."""
         starts = [sorted(set(each)) for each in zip(*self._chunks, strict=True)]
         shape = (*like.stack_shape, like.channels, *like.shape)
-        chunks = tuple(tuple(np.diff([*a, n]).tolist()) for a, n in zip(starts, shape, strict=True))
+        chunks = [tuple(np.diff([*a, n]).tolist()) for a, n in zip(starts, shape, strict=True)]
+        empty = Image(np.empty((0,) * like.data.ndim, dtype), like.channel_axis, like.stack_axes)
         tasks = dict(self._shared)
         for corner, (make, *arguments) in self._chunks.items():
-            place = map(bisect.bisect_left, starts, corner)
-            tasks[self._name, *place] = (
-                functools.partial(_as_chunk, make, dtype, len(shape)),
-                *arguments,
-            )
+            place = like.by_axis([*map(bisect.bisect_left, starts, corner)])
+            tasks[self._name, *place] = (functools.partial(_as_chunk, make, empty), *arguments)
         graph = HighLevelGraph.from_collections(
             self._name, tasks, [*itertools.chain(*self._inputs)]
         )
-        return like.restored(
-            da.Array(graph, self._name, chunks, meta=np.empty((0,) * len(shape), dtype))
-        )
+        return da.Array(graph, self._name, like.by_axis(chunks), meta=empty.data)
 
 
 def _chunked(array: Array) -> Array:
     return da.from_array(array, name=False) if isinstance(array, np.ndarray) else array
 
 
-def _as_image(data: np.ndarray, mask: np.ndarray | None = None) -> Image:
-    return Image(data, channel_axis=0, mask=mask)
+def _as_image(
+    channel_axis: int | None,
+    stack_axes: tuple[int, ...],
+    data: np.ndarray,
+    mask: np.ndarray | None = None,
+) -> Image:
+    image = Image(data, channel_axis, stack_axes, mask=mask)
+    return image.part((0,) * len(stack_axes), image.whole)
 
 
-def _as_chunk(
-    make: Callable[..., np.ndarray], dtype: np.dtype[Any], ndim: int, *arguments: Any
-) -> np.ndarray:
+def _as_chunk(make: Callable[..., np.ndarray], like: Image, *arguments: Any) -> np.ndarray:
     with serially():
-        return np.array(make(*arguments), dtype, copy=None, ndmin=ndim)
+        made = make(*arguments)
+    return like.restored(np.array(made, like.data.dtype, copy=None, ndmin=len(like.stack_axes) + 4))
 
 
-def _gathered(array: Array, plane: tuple[int, ...], box: Region) -> Task:
-    """The task that gives the (channel, z, y, x) part of an arranged array."""
-    spans = (*(slice(k, k + 1) for k in plane), slice(0, array.shape[len(plane)]), *box)
+def _gathered(array: Array, spans: Sequence[slice]) -> Task:
+    """The task that gives that part of an array."""
+    spans = [slice(*span.indices(n)) for span, n in zip(spans, array.shape, strict=True)]
     overlaps = itertools.product(*map(_overlaps, spans, array.chunks))
     chunks, taken, put = zip(*(zip(*each, strict=True) for each in overlaps), strict=True)
     join = functools.partial(_join, [span.stop - span.start for span in spans], taken, put)
@@ -121,4 +123,4 @@ def _join(
     part = np.empty(shape, chunks[0].dtype)
     for chunk, source, target in zip(chunks, taken, put, strict=True):
         part[target] = chunk[source]
-    return part.reshape(shape[-4:])
+    return part

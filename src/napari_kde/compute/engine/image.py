@@ -5,11 +5,13 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeAlias, TypedDict
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
 from .options import Option, PerChannel
+
+T = TypeVar("T")
 
 Array: TypeAlias = Any
 """A NumPy array or a dask array."""
@@ -139,6 +141,14 @@ class Image:
         return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])
 
     @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        """Along z, y and x: those of the data, or else of the mask. Empty if both are in memory."""
+        for array in (self.data, self.mask):
+            if not isinstance(array, np.ndarray | None):
+                return tuple((1,) if k is None else array.chunks[k] for k in self._axes[-3:])
+        return ()
+
+    @property
     def stack_shape(self) -> tuple[int, ...]:
         return tuple(self.data.shape[axis] for axis in self.stack_axes)
 
@@ -162,12 +172,14 @@ class Image:
         return not (isinstance(self.data, np.ndarray) and isinstance(self.mask, np.ndarray | None))
 
     @functools.cached_property
-    def _arrangement(self) -> tuple[tuple[int, ...], tuple[slice | None, ...]]:
-        """The order of the axes of `data`, and the index that then adds those it lacks."""
-        channel = () if self.channel_axis is None else (self.channel_axis,)
-        kept = len(self.stack_axes) + len(channel)
-        index = (slice(None),) * kept + (None,) * (4 - len(channel) - self.ndim)
-        return self.stack_axes + channel + self.spatial_axes, index
+    def _axes(self) -> tuple[int | None, ...]:
+        """The axis of `data` that each of (*stack, channel, z, y, x) is, if it has it."""
+        return (*self.stack_axes, self.channel_axis, *[None] * (3 - self.ndim), *self.spatial_axes)
+
+    @functools.cached_property
+    def _arrangement(self) -> tuple[list[int], tuple[slice | None, ...]]:
+        order = [axis for axis in self._axes if axis is not None]
+        return order, tuple(None if axis is None else slice(None) for axis in self._axes)
 
     def arranged(self, array: Array) -> Array:
         """A view, as (*stack, channel, z, y, x), of an array with the axes of `data`."""
@@ -177,8 +189,11 @@ class Image:
     def restored(self, arranged: Array) -> Array:
         """The inverse of `arranged`."""
         order, index = self._arrangement
-        view = arranged[tuple(0 if each is None else each for each in index)]
-        return view.transpose(np.argsort(order).tolist())
+        return arranged[tuple(each or 0 for each in index)].transpose(np.argsort(order).tolist())
+
+    def by_axis(self, values: Sequence[T]) -> tuple[T, ...]:
+        """From a value for each of (*stack, channel, z, y, x), those for the axes of `data`."""
+        return tuple(values[self._axes.index(axis)] for axis in range(self.data.ndim))
 
     def view(self, array: Array, plane: tuple[int, ...], region: Region) -> Array:
         """Part of one plane of such an array, as (channel, z, y, x)."""
@@ -191,14 +206,7 @@ class Image:
 
     def cropped(self, planes: Sequence[slice], region: Region) -> "Image":
         """Those planes and that region, on the same axes."""
-        spans = dict(
-            zip(
-                self.stack_axes + self.spatial_axes,
-                (*planes, *region[3 - self.ndim :]),
-                strict=True,
-            )
-        )
-        index = tuple(spans.get(axis, slice(None)) for axis in range(self.data.ndim))
+        index = self.by_axis((*planes, slice(None), *region))
         return replace(
             self, data=self.data[index], mask=None if self.mask is None else self.mask[index]
         )

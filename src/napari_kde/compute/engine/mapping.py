@@ -23,8 +23,7 @@ def apply(stencil: Stencil, image: Image, progress: Progress = None) -> Array:
 
     from .graphs import Graph
 
-    # Threads share chunks here, so a chunk needs few blocks.
-    graph, bare = Graph(*images), replace(stencil, guides=(), pixels=16 * stencil.pixels)
+    graph, bare = Graph(*images), replace(stencil, guides=())
     for block in between(image, _chunk_borders(graph.chunks), _reach(stencil)):
         parts = (graph.part(block.plane, block.outer, k) for k in range(len(images)))
         graph.chunk(block.plane, block.core, functools.partial(_within, bare, block.inner), *parts)
