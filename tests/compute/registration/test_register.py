@@ -124,6 +124,12 @@ def test_registering_twice_changes_nothing():
     assert_found(again, np.eye(3), 0.05)
 
 
+@pytest.mark.parametrize("rounding", [-1e-13, 1e-13])
+def test_rounding_in_the_pixel_size_does_not_move_the_answer(rounding):
+    found = compute.register(FIXED, MOVING, moving_to_world=np.diag([1 + rounding, 1, 1]))
+    assert_found(found, compute.register(FIXED, MOVING).matrix, 0.01)
+
+
 def test_a_symmetric_specimen_is_not_turned_for_nothing():
     symmetric = FIXED + FIXED[::-1, ::-1]
     for seed in range(3):

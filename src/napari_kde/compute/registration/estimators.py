@@ -142,8 +142,7 @@ def _pixels(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
 def _mesh(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
     """A lattice over the image, turned out of step with its pixels so that nothing ripples."""
     lengths = np.array(grid.values.shape) - 1
-    cells = np.ceil(lengths * grid.pixel / pitch).astype(int)
-    cells = np.where(grid.extended, np.maximum(cells, 2), 0)
+    cells = np.where(grid.extended, np.maximum(grid.cells(pitch), 2), 0)
     # A turn of a few cells across the field, in each plane that is wide enough to allow it.
     sides = np.minimum(np.roll(cells, 1), np.roll(cells, 2))
     turn = Rotation.from_rotvec(np.where(sides > 16, np.array([3.1, 2.3, 1.7]) / sides.clip(1), 0))

@@ -138,7 +138,7 @@ def scatter(grid: Grid, count: int) -> tuple[np.ndarray, np.ndarray]:
     """
     lengths = np.array(grid.values.shape) - 1
     known = max(np.mean(~np.isnan(grid.values.ravel()[::7])), 0.02)
-    cells = np.ceil(np.maximum(lengths * grid.pixel / grid.pitch_for(count / known), 1)).astype(int)
+    cells = np.maximum(grid.cells(grid.pitch_for(count / known)), 1)
     points = np.zeros((cells.prod(), 6))
     jitter = np.random.default_rng(0).random((3, len(points)), np.float32)
     points[:, :3] = (

@@ -59,6 +59,10 @@ class Grid:
         extents = sorted((self.pixel * self.values.shape)[self.extended].tolist(), reverse=True)
         return max((math.prod(extents[:n]) / cells) ** (1 / n) for n in range(1, len(extents) + 1))
 
+    def cells(self, pitch: float) -> np.ndarray:
+        """How many steps of at most this pitch span each axis. Rounding never adds one."""
+        return np.ceil((np.array(self.values.shape) - 1) * self.pixel / pitch - 1e-6).astype(int)
+
     def blurred(self, width: float) -> "Grid":
         """Smoothed by a Gaussian of this width in the world, with the missing left missing."""
         widths = np.where(self.extended, width / self.pixel, 0)

@@ -60,7 +60,8 @@ def solve(
     for name, source in (("fixed", fixed), ("moving", moving)):
         if source.pyramid.blank:
             return result(start, 0.0, f"The {name} image is blank: it has one value, or none.")
-    swapped = fixed.pyramid.working.pitch_for(1) < moving.pyramid.working.pitch_for(1)
+    # The smaller field is sampled. Between equal ones, rounding must not decide.
+    swapped = fixed.pyramid.working.pitch_for(1) < 0.99 * moving.pyramid.working.pitch_for(1)
     first, second = (fixed, moving) if swapped else (moving, fixed)
     alignment = Alignment(first.pyramid, second.pyramid, model, ndim)
     begin = np.linalg.inv(start) if swapped else start
@@ -142,10 +143,8 @@ def _refine(
     feature, basis = verdict.feature, alignment.basis
     placement, match = alignment.finish(feature, verdict.placement, stage(progress, 0, 0.3))
     pairs, whole = [alignment.pair(match.pitch, feature)], match
-    pixel, native = (
-        max(first.pyramid.finest, second.pyramid.finest),
-        max(first.finest, second.finest),
-    )
+    pixel = max(first.pyramid.finest, second.pyramid.finest)
+    native = max(first.finest, second.finest)
     while pixel > 1.01 * native and verdict.evidence >= _CONVINCING:
         pixel = max(pixel / 4, native)
         found = detail.patches(
