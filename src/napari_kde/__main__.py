@@ -110,10 +110,8 @@ def _picture(made: dict[str, Any]) -> np.ndarray:
         values = color.gray2rgb(values) if values.ndim == 2 else values
         return transform.resize(values, (_SIDE, _SIDE), order=int(len(values) > _SIDE))
 
-    tissue, unmoved = (
-        made["tissue"].data,
-        kde.resample(made["moving"], kde.Registration(np.eye(3)), onto=made["fixed"]),
-    )
+    tissue = made["tissue"].data
+    unmoved = kde.resample(made["moving"], kde.Registration(np.eye(3)), onto=made["fixed"])
     outlined = segmentation.mark_boundaries(tissue, made["labels"].data, (0, 0.6, 0), mode="thick")
     rows = (
         (grey(made["nuclei"]), tissue / 255, overlay(unmoved), joint(made["apart"])),

@@ -19,10 +19,8 @@ def clean_nuclei() -> np.ndarray:
     rng, photons = np.random.default_rng(7), np.zeros((512, 512))
     y, x = np.indices(photons.shape)
     for row, column in np.ndindex(8, 8):
-        centre, turn = (
-            32 + 64 * np.array([row, column]) + rng.uniform(-10, 10, 2),
-            rng.uniform(0, np.pi),
-        )
+        centre = 32 + 64 * np.array([row, column]) + rng.uniform(-10, 10, 2)
+        turn = rng.uniform(0, np.pi)
         along = (y - centre[0]) * np.cos(turn) + (x - centre[1]) * np.sin(turn)
         across = (x - centre[1]) * np.cos(turn) - (y - centre[0]) * np.sin(turn)
         inside = np.hypot(along / rng.uniform(15, 21), across / rng.uniform(11, 15)) < 1

@@ -60,7 +60,20 @@ def test_what_the_axes_mean(layer, asked, expected):
 def test_z_is_found_before_an_axis_of_channels():
     data = np.stack([STACK, STACK[::-1]], axis=1)
     found = kde.bilateral(Image(data, axis_labels=("z", "c", "y", "x")), **OPTIONS)
-    np.testing.assert_array_equal(found.data[:, 1], compute.bilateral(data[:, 1], **OPTIONS))
+    np.testing.assert_array_equal(found.data, compute.bilateral(data, channel_axis=1, **OPTIONS))
+
+
+@pytest.mark.parametrize("function", [kde.bilateral, kde.mean_shift, kde.segment])
+def test_each_labelled_channel_gets_its_own_bandwidth(function):
+    data = np.stack([PLANE, 100.0 * PLANE[::-1]])
+    found = function(Image(data, axis_labels=("c", "y", "x")))
+    np.testing.assert_array_equal(found.data, function(Image(data), channel_axis=0).data)
+
+
+def test_a_series_needs_no_channel_axis_if_it_is_labelled():
+    frames = np.stack([np.roll(STACK, k, axis=-1) for k in range(3)])
+    series = Image(frames, axis_labels=("t", "channel", "y", "x"))
+    assert [round(x.shift[1]) for x in kde.register_series(series)] == [0, -1, -2]
 
 
 def test_rgba_is_filtered_jointly_and_keeps_its_dtype_and_its_alpha():

@@ -38,6 +38,14 @@ def test_weights_are_typed_or_taken_from_a_layer(user):
     np.testing.assert_array_equal(result.data, 2 * source.data)
 
 
+def test_two_numbers_in_one_cell_of_the_weights_are_refused(user):
+    user.viewer.add_image(IMAGE)
+    panel = user.open("Convolve")
+    panel.form.fields["weights"].table.item(1, 0).setText("1, 5")
+    user.press(panel, "Run")
+    assert ("more than one number" in panel.status.text(), len(user.viewer.layers)) == (True, 1)
+
+
 def test_the_form_shows_the_automatic_values_and_lets_the_user_take_over(user):
     source = user.viewer.add_image(IMAGE, scale=(0.2, 0.2), units="um")
     panel, chosen = user.open("Bilateral Filter"), kde.settings(kde.bilateral, source)

@@ -204,10 +204,8 @@ def select(
     levels = []
     for level in view.pyramid():
         level = masked(level, options.get("mask"))
-        data, layout = (
-            (level.one_channel(channel) if space == "value" else level).data,
-            level.layout,
-        )
+        data = (level.one_channel(channel) if space == "value" else level).data
+        layout = level.layout
         if other is not None:
             a, b, layout = _paired(level, channel, other, other_channel)
             data, layout["channel_axis"] = np.stack([a, b], axis=-1), -1

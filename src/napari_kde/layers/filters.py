@@ -13,7 +13,7 @@ from ..compute.engine.image import Array
 from ..compute.engine.image import Image as Pixels
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .grids import READ, as_given, laid_on, masked, read, reading
+from .grids import READ, as_given, laid_on, masked, read, reading, with_channels
 from .results import KeepDtype, finished, image_like, placement
 from .view import Part, Source, View
 
@@ -88,6 +88,7 @@ def _filtered(
     region: Any,
     options: Settings,
 ) -> Image:
+    options = with_channels(layer, options)
     view, chosen = read(layer, options)
     chosen = _settled(function, view, data, chosen)
     if region is None:
@@ -128,12 +129,13 @@ def _averages(data: tuple[Any, ...]) -> bool:
 
 def _settings(function: Filter, layer: Image, *data: Any, **options: Any) -> Settings:
     view, rest = _read(layer, options)
-    return options | _settled(function, view, data, rest)
+    return with_channels(layer, options) | _settled(function, view, data, rest)
 
 
 def _read(layer: Image, options: Settings) -> tuple[View, Settings]:
     """For what takes a filter's options, but makes no image."""
-    return read(layer, {k: x for k, x in options.items() if k not in ("keep_dtype", "region")})
+    own = {k: x for k, x in options.items() if k not in ("keep_dtype", "region")}
+    return read(layer, with_channels(layer, own))
 
 
 def explain(

@@ -158,9 +158,8 @@ def _fill(outlines: Sequence[np.ndarray], box: Sequence[tuple[int, int]]) -> np.
     for outline in outlines:
         plane = np.round(outline[0, :-2]).astype(int) - start[:-2]
         if np.all((plane >= 0) & (plane < filled.shape[:-2])):
-            filled[*plane][draw.polygon(*(outline[:, -2:] - start[-2:]).T, filled.shape[-2:])] = (
-                True
-            )
+            inside = draw.polygon(*(outline[:, -2:] - start[-2:]).T, filled.shape[-2:])
+            filled[*plane][inside] = True
     return filled
 
 
@@ -169,6 +168,16 @@ def read(layer: Layer, options: dict[str, Any]) -> tuple[View, dict[str, Any]]:
     rest = dict(options)
     own = {name: rest.pop(name, None) for name in ("spatial_ndim", "channel_axis", "level")}
     return masked(View.of(layer, **own), rest.pop("mask", None)), rest
+
+
+def with_channels(layer: Layer, options: dict[str, Any]) -> dict[str, Any]:
+    """The options with `channel_axis` filled in, if an axis of planes is labelled as channels."""
+    if options.get("channel_axis") is None:
+        view = View.of(layer, spatial_ndim=options.get("spatial_ndim"))
+        for axis in () if view.rgb else view.stack_axes:
+            if axes.role(layer, axis) == "channel" and view.shape[axis] > 1:
+                return options | {"channel_axis": axis}
+    return options
 
 
 def _options(*, mask: MaskLayer = None) -> None:

@@ -15,8 +15,8 @@ from ..compute.engine.image import Array, Progress, as_array
 from ..compute.engine.options import Option, operation
 from ..compute.registration.resample import Interpolation
 from . import axes, provenance
+from .frames import in_time
 from .grids import laid_on, nearest_level
-from .registration import in_time
 from .results import KeepDtype, finished, image_like, placed_by, placement
 from .view import LARGEST_EAGER, ChannelAxis, View
 
@@ -124,13 +124,11 @@ def resample(
     Where it does not reach, an Image is NaN, and integers are 0. A large result is lazy.
     """
     ndim: Any = getattr(found, "ndim", None)
-    view, target = (
-        View.of(layer, spatial_ndim=ndim, channel_axis=channel_axis),
-        View.of(
-            onto,
-            spatial_ndim=ndim,
-            channel_axis=channel_axis if onto.ndim > ndim and onto.ndim == layer.ndim else None,
-        ),
+    view = View.of(layer, spatial_ndim=ndim, channel_axis=channel_axis)
+    target = View.of(
+        onto,
+        spatial_ndim=ndim,
+        channel_axis=channel_axis if onto.ndim > ndim and onto.ndim == layer.ndim else None,
     )
     pixels = math.prod(target.shape[k] for k in target.spatial_axes) * math.prod(
         view.shape[k] for k in view.stack_axes

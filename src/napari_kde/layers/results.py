@@ -11,7 +11,7 @@ from napari.layers import Image, Labels
 from ..compute.engine.image import Array, Progress
 from ..compute.engine.lazy import in_memory
 from ..compute.engine.options import Option
-from .view import LARGEST_PLANE, View
+from .view import LARGEST_PLANE, View, halvings
 
 KeepDtype: TypeAlias = Annotated[
     bool, Option("Round and clip to the layer's own dtype. 8-bit RGB always is.", advanced=True)
@@ -123,10 +123,7 @@ def thinned(array: Array, plane: Sequence[int], progress: Progress = None) -> li
     A coarse level would need every chunk each time it is shown, so the coarsest are kept in memory.
     """
     levels = [array]
-    halved = tuple(slice(None, None, 1 + (axis in plane)) for axis in range(array.ndim))
-    while isinstance(array, da.Array) and np.prod(
-        [levels[-1].shape[k] for k in plane]
-    ) > LARGEST_PLANE / min(len(levels), 4):
+    for halved in halvings(array, plane):
         level = levels[-1][halved]
         keep = isinstance(level, da.Array) and level.size <= 4 * LARGEST_PLANE
         levels.append(in_memory(level, progress) if keep else level)

@@ -12,7 +12,7 @@ from ..compute.engine.image import Array, Progress
 from ..compute.engine.options import Option, Settings
 from ..compute.segmentation.tree import Merge
 from . import axes, provenance
-from .grids import READ, laid_on, read, reading
+from .grids import READ, laid_on, read, reading, with_channels
 from .results import finished, image_like, labels_like, placed_by, thinned
 from .view import View
 
@@ -60,11 +60,9 @@ class SegmentTree:
 
     def painted(self, merge: float = 1.0, progress: Progress = None) -> Image:
         """The image with each region painted in its mode. Several layers become a first axis."""
-        view, values, metadata = (
-            self._view,
-            self._tree.painted(merge),
-            self._record("painted", merge),
-        )
+        view = self._view
+        values = self._tree.painted(merge)
+        metadata = self._record("painted", merge)
         if values.shape == view.data.shape:
             levels = thinned(finished(view, values, False), view.spatial_axes[-2:], progress)
             return image_like(view, levels, "modes", metadata=metadata)
@@ -102,9 +100,8 @@ class SegmentTree:
         columns = {"index": np.arange(1, len(regions.sizes) + 1), "pixels": regions.sizes}
         columns[f"size ({view.layer.units[spatial[-1]]:~P}^{len(spatial)})"] = regions.sizes * pixel
         for k, axis in enumerate(kept):
-            columns[f"centroid {axis - view.layer.ndim} ({view.layer.units[axis]:~P})"] = centroids[
-                :, k
-            ]
+            unit = view.layer.units[axis]
+            columns[f"centroid {axis - view.layer.ndim} ({unit:~P})"] = centroids[:, k]
         for name, values in (("mean", regions.means), ("mode", regions.modes)):
             columns |= {
                 f"{name} {channel}".strip(): values[:, k]
@@ -117,7 +114,7 @@ def _prepared(layers: Any, options: Settings) -> tuple[View, Array, Settings, Se
     """The first layer's view, the data and layout of them all, and compute's settled options."""
     first, *others = layers if isinstance(layers, Sequence) else [layers]
     timed = {"spatial_ndim": 3} if options.get("time_bandwidth") else {}
-    view, rest = read(first, options | timed)
+    view, rest = read(first, options | timed if others else with_channels(first, options | timed))
     view = view.chunked() if len(view.levels()) > 1 else view
     # A window's reach in time is given in frames, so frames need no spacing in a unit of length.
     layout = (replace(view, spatial_axes=view.spatial_axes[1:]) if timed else view).layout

@@ -11,8 +11,8 @@ from ..compute.engine.image import Progress
 from ..compute.engine.options import Settings
 from ..compute.video.foreground import Output
 from . import provenance
+from .frames import frames_of, in_time
 from .grids import READ, reading
-from .registration import frames_of, in_time
 from .results import finished, image_like, labels_like
 from .view import Source, View
 

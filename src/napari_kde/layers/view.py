@@ -9,9 +9,9 @@ import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
+from ..compute.engine.blocks import spans
 from ..compute.engine.image import Array, as_array
 from ..compute.engine.options import Option, Settings
-from ..compute.filters.inspection import spans
 from . import axes
 
 Source: TypeAlias = Annotated[Image, Option("An Image layer.")]
@@ -194,14 +194,10 @@ class View:
         found = self.levels()
         if len(found) > 1:
             found = [each.chunked() for each in found]
-        while found[-1].lazy and math.prod(
-            found[-1].shape[k] for k in self.spatial_axes[-2:]
-        ) > LARGEST_PLANE / (1 if len(found) == 1 else 4):
-            halved = [
-                slice(0, None, 1 + (k in self.spatial_axes[-2:])) for k in range(self.layer.ndim)
-            ]
-            thinner = found[-1]._sliced(halved)
-            found.append(replace(thinner, data=thinner.data.rechunk(found[-1].data.chunksize)))
+        coarsest = found[-1]
+        for halved in halvings(coarsest.data, self.spatial_axes[-2:], begun=len(found) > 1):
+            thinner = found[-1]._sliced(halved[: self.layer.ndim])
+            found.append(replace(thinner, data=thinner.data.rechunk(coarsest.data.chunksize)))
         return found
 
     def _sliced(self, slices: Sequence[slice]) -> "View":
@@ -213,6 +209,18 @@ class View:
             alpha=None if self.alpha is None else self.alpha[tuple(slices)],
             mask=None if self.mask is None else self.mask[tuple(self.less_channels(slices))],
         )
+
+
+def halvings(array: Array, plane: Sequence[int], begun: bool = False) -> list[tuple[slice, ...]]:
+    """For each level that a lazy array lacks, the index that takes it from the level before.
+
+    Once levels have `begun`, they go on to a size that is quick to compute whole.
+    """
+    pixels = math.prod(array.shape[axis] for axis in plane)
+    if not isinstance(array, da.Array) or (pixels <= LARGEST_PLANE and not begun):
+        return []
+    halved = tuple(slice(0, None, 1 + (axis in plane)) for axis in range(array.ndim))
+    return [halved] * math.ceil(math.log2(4 * pixels / LARGEST_PLANE) / 2)
 
 
 def _steps(factors: Any, offsets: Any) -> np.ndarray:

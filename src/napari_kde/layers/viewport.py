@@ -35,9 +35,8 @@ def current_plane(viewer: ViewerModel, layer: Layer, level: int | None = None) -
 
 def displayed_axes(viewer: ViewerModel, layer: Layer) -> list[int]:
     lacking = viewer.dims.ndim - layer.ndim
-    return [axis - lacking for axis in viewer.dims.order if axis >= lacking][
-        -viewer.dims.ndisplay :
-    ]
+    own = [axis - lacking for axis in viewer.dims.order if axis >= lacking]
+    return own[-viewer.dims.ndisplay :]
 
 
 def current_slice(

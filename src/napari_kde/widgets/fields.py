@@ -186,9 +186,8 @@ class LayersField(LayerField):
     def _picked(self) -> None:
         layer = self.offered[self.menu.currentIndex()]
         if layer is not None:
-            self.value = [x for x in self._listed if x is not layer] + [layer] * (
-                layer not in self._listed
-            )
+            others = [x for x in self._listed if x is not layer]
+            self.value = others if layer in self._listed else [*others, layer]
 
 
 class SeveralField(Container):

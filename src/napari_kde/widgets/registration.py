@@ -44,10 +44,8 @@ def pair_fields(viewer: Viewer) -> dict[str, Any]:
 
 def pair_of(panel: Panel) -> tuple[Image, Image, Settings]:
     """The two layers and the options. Of a stack, the plane in view is used."""
-    layers, options = (
-        {name: panel.chosen(name) for name in ("fixed", "moving")},
-        panel.form.options(),
-    )
+    layers = {name: panel.chosen(name) for name in ("fixed", "moving")}
+    options = panel.form.options()
     for name, layer in layers.items():
         view = View.of(
             layer,
@@ -121,9 +119,9 @@ class Register(Panel):
 
         def work(progress: Callable[[float], None]) -> tuple[Registration, Any]:
             found = register(fixed, source, **options, progress=stage(progress, 0, 0.9))
-            return found, self._placing(found, fixed, source, options).work(
-                progress
-            ) if found.reliable else None
+            if not found.reliable:
+                return found, None
+            return found, self._placing(found, fixed, source, options).work(progress)
 
         def done(result: Any) -> None:
             found, made = result

@@ -27,9 +27,7 @@ class WeightsField(Container):
 
     @property
     def value(self) -> list[list[float]]:
-        return [
-            [sum(numbers(text or "0", "weights", False)) for text in row] for row in self._texts()
-        ]
+        return [[_weight(text) for text in row] for row in self._texts()]
 
     @value.setter
     def value(self, weights: list[list[float]]) -> None:
@@ -52,12 +50,17 @@ class WeightsField(Container):
 
     def _resize(self) -> None:
         """What was typed stays in the middle."""
-        side, texts = (
-            self.side.value,
-            np.pad(np.array(self._texts(), object), 9, constant_values="0"),
-        )
+        side = self.side.value
+        texts = np.pad(np.array(self._texts(), object), 9, constant_values="0")
         start = len(texts) // 2 - side // 2
         self._fill(texts[start : start + side, start : start + side].tolist())
 
     def _edited(self) -> None:
         self.changed.emit(self)
+
+
+def _weight(text: str) -> float:
+    weight, *others = numbers(text or "0", "weights", whole=False)
+    if others:
+        raise ValueError(f"weights: {text!r} is more than one number. A cell holds one.")
+    return float(weight)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine import sample
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Image, Progress
+from ..engine.image import Image, Progress, brightness
 from ..engine.survey import total
 
 MOST_BINS = 1024
@@ -45,11 +45,6 @@ class Bins:
             placed[np.abs(placed - self.count) < 1e-11] = self.count - 1e-11
             np.clip(placed, -1e50, 1e50, out=placed)
         return placed
-
-
-def brightness(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """The mean over channels."""
-    return values.squeeze(axis) if values.shape[axis] == 1 else values.mean(axis, dtype=float)
 
 
 @dataclass(frozen=True)

@@ -103,19 +103,15 @@ def colours_of(rgb: Array, layout: Layout) -> Image:
 def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progress) -> Lobes:
     """The lobes of the colours' directions after projection by `plane`."""
     width = options["bandwidth"]
-    method, components, unit = (
-        options["method"],
-        options["components"],
-        sample.white(*sample.tiles([image])),
-    )
+    method = options["method"]
+    components = options["components"]
+    unit = sample.white(*sample.tiles([image]))
     palette = Palette.of(image, _CELL * width, stage(progress, 0, 0.9))
     if not len(palette.weights):
         raise ValueError("The image has no colours: every pixel is missing or masked.")
-    points, shares, widths = (
-        palette.points,
-        palette.weights / palette.weights.sum(),
-        np.array(width),
-    )
+    points = palette.points
+    shares = palette.weights / palette.weights.sum()
+    widths = np.array(width)
     if components and method != "kernel":
         points, widths, shares = mixtures.gaussians(
             points, shares, components, width, stage(progress, 1, 1)

@@ -138,10 +138,8 @@ def _describe(
         edges[0, x], edges[1, x], edges[2, x] = first, middle, last
         terms[0, x] = rising * (first - p) ** 2 if first < middle else 0.0
         terms[1, x] = 1 - falling * (r - last + 1) ** 2 if middle < last else 0.0
-        rising, falling = (
-            rising if first + 1 < middle else 0.0,
-            falling if middle + 1 < last else 0.0,
-        )
+        rising = rising if first + 1 < middle else 0.0
+        falling = falling if middle + 1 < last else 0.0
         terms[2, x], terms[3, x], terms[4, x] = rising * p * p, -2 * rising * p, rising
         terms[5, x] = (middle + 1 < last) - falling * r * r
         terms[6, x], terms[7, x] = 2 * falling * r, -falling

@@ -38,10 +38,8 @@ def von_mises_fishers(
         mean, order = shares @ points, points.shape[1] / 2 - 1
         length = np.linalg.norm(mean, axis=1).clip(1e-9, 1 - 1e-12)
         kappa = np.minimum(length * (points.shape[1] - length**2) / (1 - length**2), _SHARPEST)
-        centres, scale = (
-            mean / length[:, None],
-            order * np.log(kappa) - np.log(special.ive(order, kappa)),
-        )
+        centres = mean / length[:, None]
+        scale = order * np.log(kappa) - np.log(special.ive(order, kappa))
         return centres, kappa, kappa[:, None] * (centres @ points.T - 1) + scale[:, None]
 
     return _maximise(directions, weights, count, fit, progress)

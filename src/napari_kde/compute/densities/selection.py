@@ -8,11 +8,10 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 import numpy as np
 
 from ..engine.blocks import Stencil, cut
-from ..engine.image import Array, Image, Layout, Pixels, Progress
+from ..engine.image import Array, Image, Layout, Pixels, Progress, brightness
 from ..engine.jit import kernel
 from ..engine.options import Option, operation
 from ..engine.pieces import Piece, assemble
-from .binning import brightness
 from .directions import CHROMA_PLANE, colours_of
 
 Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]

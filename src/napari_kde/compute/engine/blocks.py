@@ -81,8 +81,8 @@ class Stencil:
 
 def cut(image: Image, stencil: Stencil, within: Region | None = None) -> list[Block]:
     """The stencil's blocks, shaped to keep the halos small. Threads have no say in them."""
-    spans, halo = within or image.whole, stencil.halo
-    sides, reach = lengths(spans), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
+    region, halo = within or image.whole, stencil.halo
+    sides, reach = lengths(region), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
     # Even a small image is worth sharing between threads.
     size = math.prod((*image.stack_shape, *sides))
     pixels = min(stencil.pixels, max(size, stencil.pixels) // _SHARES)
@@ -90,14 +90,14 @@ def cut(image: Image, stencil: Stencil, within: Region | None = None) -> list[Bl
         axis = max(range(3), key=lambda k: (sides[k] > 1) * sides[k] / reach[k])
         sides = (*sides[:axis], -(-sides[axis] // 2), *sides[axis + 1 :])
     borders = [
-        [*range(k.start, k.stop, side), k.stop] for k, side in zip(spans, sides, strict=True)
+        [*range(k.start, k.stop, side), k.stop] for k, side in zip(region, sides, strict=True)
     ]
     return between(image, borders, halo)
 
 
 def between(image: Image, borders: Sequence[Sequence[int]], halo: Triple) -> list[Block]:
     """The blocks of each plane between these borders along z, y and x."""
-    spans = [
+    pairs = [
         [
             (slice(a, b), slice(max(a - extra, 0), min(b + extra, n)))
             for a, b in itertools.pairwise(cuts)
@@ -107,7 +107,7 @@ def between(image: Image, borders: Sequence[Sequence[int]], halo: Triple) -> lis
     return [
         Block(plane, (z[0], y[0], x[0]), (z[1], y[1], x[1]), halo)
         for plane in itertools.product(*map(range, image.stack_shape))
-        for z, y, x in itertools.product(*spans)
+        for z, y, x in itertools.product(*pairs)
     ]
 
 
@@ -132,3 +132,17 @@ def relative(region: Region, origin: Region) -> Region:
         slice(y.start - front, y.stop - front),
         slice(x.start - left, x.stop - left),
     )
+
+
+def spans(region: Sequence[Any], shape: Sequence[int]) -> list[slice]:
+    """A region of indices and slices as plain slices, checked against the shape."""
+    if not isinstance(region, Sequence) or len(region) != len(shape):
+        raise ValueError(f"Give an index or a slice for each of {len(shape)} axes, not {region!r}.")
+    found = []
+    for each, length in zip(region, shape, strict=True):
+        whole = range(length)
+        chosen = whole[each] if isinstance(each, slice) else whole[each:][: int(-length <= each)]
+        if not chosen or chosen.step != 1:
+            raise ValueError(f"{each!r} is not a run of pixels on an axis of length {length}.")
+        found.append(slice(chosen.start, chosen.stop))
+    return found

@@ -271,3 +271,13 @@ def _axis(axis: Any, ndim: int, name: str) -> int:
 def as_option(values: np.ndarray) -> PerChannel:
     """Automatic values for each channel, in the form that a user would type."""
     return float(values[0]) if len(values) == 1 else tuple(values.tolist())
+
+
+def by_channel(values: np.ndarray) -> np.ndarray:
+    """One number for each channel, shaped to broadcast over (channel, z, y, x)."""
+    return values[:, None, None, None]
+
+
+def brightness(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The mean over channels."""
+    return values.squeeze(axis) if values.shape[axis] == 1 else values.mean(axis, dtype=float)

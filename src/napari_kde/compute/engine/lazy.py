@@ -88,13 +88,11 @@ def _a_few_at_a_time(
 def _on_threads(graph: Mapping[Any, Any], keys: list[Any], report: Callable[[float], None]) -> Any:
     """Dask's threaded scheduler, with a report after each task. None outlives a cancellation."""
     done = itertools.count(1)
-    callbacks = (
-        None,
-        None,
-        None,
-        lambda *_: report(next(done) / len(graph)),
-        None,
-    )  # the 4th is after a task
+
+    def after_task(*_: Any) -> None:
+        report(next(done) / len(graph))
+
+    callbacks = (None, None, None, after_task, None)
     with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
         return threaded.get(graph, keys, pool=pool, callbacks=[callbacks])
 

@@ -87,10 +87,8 @@ class Climb:
         steps = np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - swarm.positions[0]
         squares = steps**2 @ rule.pitch
         spatial = (squares <= rule.radius) * np.exp(-squares * rule.per_spatial * rule.gaussian / 2)
-        mode, widths = (
-            swarm.values[:, 0] / units.scale + units.offset,
-            units.bandwidth / units.scale,
-        )
+        mode = swarm.values[:, 0] / units.scale + units.offset
+        widths = units.bandwidth / units.scale
         return window.normalised(
             spatial * window.likeness(values, mode, widths, rule.gaussian), values
         )

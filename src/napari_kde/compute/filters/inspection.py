@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ..densities.binning import brightness
-from ..engine.blocks import around, lengths
-from ..engine.image import Image, Layout, Region
+from ..engine.blocks import around, lengths, spans
+from ..engine.image import Image, Layout, Region, brightness
 from ..engine.mapping import apply_to_part
 from ..engine.padded import pad
 from ..engine.settings import planned, settings
@@ -116,20 +115,6 @@ def mean_shift_paths(image: Any, *, region: Sequence[Any], **options: Any) -> li
             path = path[np.r_[True, np.diff(path, axis=0).any(axis=1)], 3 - source.ndim :]
             paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, order])
     return paths
-
-
-def spans(region: Sequence[Any], shape: Sequence[int]) -> list[slice]:
-    """A region of indices and slices as plain slices, checked against the shape."""
-    if not isinstance(region, Sequence) or len(region) != len(shape):
-        raise ValueError(f"Give an index or a slice for each of {len(shape)} axes, not {region!r}.")
-    found = []
-    for each, length in zip(region, shape, strict=True):
-        whole = range(length)
-        chosen = whole[each] if isinstance(each, slice) else whole[each:][: int(-length <= each)]
-        if not chosen or chosen.step != 1:
-            raise ValueError(f"{each!r} is not a run of pixels on an axis of length {length}.")
-        found.append(slice(chosen.start, chosen.stop))
-    return found
 
 
 def _parts(image: Image, region: Sequence[Any]) -> tuple[list[slice], Region]:

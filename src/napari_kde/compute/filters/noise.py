@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engine import sample
+from ..engine.image import by_channel
 
 _PATCH = 6
 _STRIDE = 2
@@ -33,8 +34,8 @@ class Noise:
 
 def measure(tiles: np.ndarray) -> Noise:
     """The noise of tiles that are (tile, channel, z, y, x)."""
-    spread = sample.spread(tiles)[:, None, None, None]
-    tiles = np.clip((tiles - sample.typical(tiles)[:, None, None, None]) / spread, -1e6, 1e6)
+    spread = by_channel(sample.spread(tiles))
+    tiles = np.clip((tiles - by_channel(sample.typical(tiles))) / spread, -1e6, 1e6)
     size, axis = np.abs(tiles), 2 + int(np.argmax(tiles.shape[2:]))
     beside = np.fmax(np.roll(size, 1, axis), np.roll(size, -1, axis))
     hot = (size > np.fmax(2, _OUTLIER * beside)).any(axis=1, keepdims=True)
@@ -42,9 +43,7 @@ def measure(tiles: np.ndarray) -> Noise:
 
     variance = np.stack([_variances(channel) for channel in tiles.swapaxes(0, 1)], axis=1)
     over = (0, 2, 3, 4)
-    level = np.sqrt(variance.sum(over) / np.maximum((variance > 0).sum(over), 1))[
-        :, None, None, None
-    ]
+    level = by_channel(np.sqrt(variance.sum(over) / np.maximum((variance > 0).sum(over), 1)))
     noisy = level > _NOISELESS
     # In steps of a fourth of an octave, so that a few changed pixels leave the level as it was.
     level = 2 ** (np.round(4 * np.log2(np.where(noisy, level, _LIGHT))) / 4)

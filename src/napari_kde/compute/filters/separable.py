@@ -48,10 +48,8 @@ def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inne
         _normalise(out, np.ascontiguousarray(_sums(values, taps, inner)), (low, high), *totals)
     else:
         counts = np.isfinite(values).all(axis=0, keepdims=True)
-        low, high = (
-            values.min(where=counts, initial=np.inf),
-            values.max(where=counts, initial=-np.inf),
-        )
+        low = values.min(where=counts, initial=np.inf)
+        high = values.max(where=counts, initial=-np.inf)
         out[...] = values[core]
         np.divide(*sums_of_known(values, counts, taps, inner), out=out, where=counts[core])
         np.clip(out, low, high, out=out, where=counts[core])
@@ -104,14 +102,10 @@ def correlate(
             into, row = out[r, first:last], values[r]
             # Four taps at a time where all are within the row, since loads and stores set the pace.
             for k in range(0, len(offsets), 4):
-                (a, wa), (b, wb) = (
-                    _tap(row, first, offsets, weights, k),
-                    _tap(row, first, offsets, weights, k + 1),
-                )
-                (c, wc), (d, wd) = (
-                    _tap(row, first, offsets, weights, k + 2),
-                    _tap(row, first, offsets, weights, k + 3),
-                )
+                a, wa = _tap(row, first, offsets, weights, k)
+                b, wb = _tap(row, first, offsets, weights, k + 1)
+                c, wc = _tap(row, first, offsets, weights, k + 2)
+                d, wd = _tap(row, first, offsets, weights, k + 3)
                 for i in range(len(into)):
                     so_far = into[i] if k else out.dtype.type(0)
                     into[i] = so_far + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import sample
 from ..engine.blocks import Stencil
-from ..engine.image import Image, Progress, as_option
+from ..engine.image import Image, Progress, as_option, by_channel
 from ..engine.mapping import apply
 from ..engine.options import PerChannel
 from ..engine.threads import stage
@@ -131,9 +131,7 @@ class _Trial:
             self.noise = np.maximum(
                 noise.measure(each).level, _CLEANEST_GUIDE * sample.spread(each)
             )
-            each = (each - sample.typical(each)[:, None, None, None]) / self.noise[
-                :, None, None, None
-            ]
+            each = (each - by_channel(sample.typical(each))) / by_channel(self.noise)
             self.guide = np.stack([np.concatenate(each[chosen], axis=axis)] * 2)
         self._scored = np.flatnonzero(scored)
         self._given, self._probe = both[0].take(self._scored), probe.take(self._scored)

@@ -70,11 +70,9 @@ def ascend(
             step[k] *= share
         trial, gradient = _product(motion, exponential(step, basis)), np.zeros(12)
         found = information(image, _product(start, trial), *samples, gradient, np.empty((0, 12)))
-        there, change, expected = (
-            _times(flat, gradient),
-            np.empty(len(step)),
-            share * _dot(step, slope),
-        )
+        there = _times(flat, gradient)
+        change = np.empty(len(step))
+        expected = share * _dot(step, slope)
 
         # Powell's damping: where the score is not concave, the next step is merely longer.
         bend = _dot(step, slope) - _dot(step, there)

@@ -55,9 +55,8 @@ def sources(
         raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
     to_a = motions.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
     to_b = motions.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
-    return Source(a, to_a, stage(progress, 0, 0.5), pixels), Source(
-        b, to_b, stage(progress, 0.5, 1), pixels
-    )
+    first = Source(a, to_a, stage(progress, 0, 0.5), pixels)
+    return first, Source(b, to_b, stage(progress, 0.5, 1), pixels)
 
 
 @operation()

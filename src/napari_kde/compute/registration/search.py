@@ -122,10 +122,8 @@ def _peaks(
         for peak in range(peaks):
             best = np.argmax(scores)
             found[turn, peak, 0], found[turn, peak, 1] = scores[best], best
-            z, y, x = (
-                best // (counts[1] * counts[2]),
-                best // counts[2] % counts[1],
-                best % counts[2],
-            )
+            z = best // (counts[1] * counts[2])
+            y = best // counts[2] % counts[1]
+            x = best % counts[2]
             grid[max(z - 1, 0) : z + 2, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = -1
     return found

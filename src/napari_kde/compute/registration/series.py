@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ..densities.binning import brightness
-from ..engine.image import Array, ChannelAxis, Image, Mask, Progress
+from ..engine.image import Array, ChannelAxis, Image, Mask, Progress, brightness
 from ..engine.options import Option, operation
 from ..engine.threads import stage
 from . import estimators, motions

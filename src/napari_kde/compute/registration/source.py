@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..densities.binning import brightness
 from ..engine import sample
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Image, Progress
+from ..engine.image import Image, Progress, brightness
 from ..engine.survey import total
 from . import motions
 from .pyramid import Grid, Pyramid
@@ -47,7 +46,6 @@ class Source:
         factors = _binning(coarse, np.linalg.norm(placed[:3, :3], axis=0), pixels)
         values = self._binned(coarse, factors, progress)
         self.pyramid = Pyramid(Grid(values, placed @ motions.affine(factors, (factors - 1) / 2)))
-        self.binned = values.shape != self.image.shape
 
     @property
     def pixel(self) -> np.ndarray:
@@ -63,10 +61,8 @@ class Source:
 
     def around(self, points: np.ndarray, reach: float, pixel: float) -> Grid:
         """The box within `reach` of these world points, binned to about `pixel`, from 0 to 1."""
-        shape, indices = (
-            np.array(self.image.shape),
-            motions.move(np.linalg.inv(self.to_world), points),
-        )
+        shape = np.array(self.image.shape)
+        indices = motions.move(np.linalg.inv(self.to_world), points)
         factors = np.clip(pixel / self.pixel + 1e-6, 1, np.maximum(shape // 4, 1)).astype(int)
         margin, least = reach / self.pixel, np.minimum(2 * factors, shape)
         start = np.clip(indices.min(axis=0) - margin, 0, shape - least).astype(int)

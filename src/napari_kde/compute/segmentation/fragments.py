@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Triple
+from ..engine.image import Triple, by_channel
 from ..engine.jit import inline, kernel
 from ..filters.climb import Climb
 from .features import BINS, Levels, Space
@@ -72,9 +72,8 @@ class Linker:
         units = self.climb.units
         modes = self.climb.modes(wider, values) / np.float32(units.bandwidth)
         depth, height, width = block.shape  # pixels beyond two faces touch none of the core's
-        modes[:, depth:, height:] = modes[:, depth:, :, width:] = modes[..., height:, width:] = (
-            np.nan
-        )
+        modes[:, depth:, height:] = modes[:, depth:, :, width:] = np.nan
+        modes[..., height:, width:] = np.nan
         placed = self.levels.place(modes)
         areas = np.prod(self.spacing) / np.array(self.spacing)
 
@@ -86,9 +85,8 @@ class Linker:
 
         pinned = np.zeros(count + 1, bool)
         for axis, (span, n) in enumerate(zip(block.core, block.shape, strict=True)):
-            pinned[regions.take([0] * (span.start > 0) + [n] * (wider.shape[axis] > n), axis)] = (
-                True
-            )
+            faces = [0] * (span.start > 0) + [n] * (wider.shape[axis] > n)
+            pinned[regions.take(faces, axis)] = True
         groups = absorb_small(graph, self.grain, pinned[:-1])
         borders, regions = contract(graph, groups).borders, np.append(groups, np.int32(-1))[regions]
         count = int(groups.max(initial=-1)) + 1
@@ -102,8 +100,8 @@ class Linker:
         )
         sums[:, :3] += np.outer(graph.sizes, [span.start for span in block.core])
         if self.densities:
-            scale = (units.scale / units.bandwidth)[:, None, None, None]
-            texture = _texture((values - units.offset[:, None, None, None]) * scale, self.spacing)
+            scale = by_channel(units.scale / units.bandwidth)
+            texture = _texture((values - by_channel(units.offset)) * scale, self.spacing)
             described = np.concatenate([placed[:, *core], texture[None, *block.inner]])
             densities = _densities(own, len(graph.sizes), described)
             densities = ndimage.gaussian_filter1d(densities, _KERNEL_WIDTH, radius=1)

@@ -71,11 +71,9 @@ def regroup(borders: Borders, groups: np.ndarray, changed: np.ndarray) -> Border
         order[starts[low]] = k
         starts[low] += 1
 
-    pairs, sums, costs = (
-        np.empty_like(borders.pairs),
-        np.zeros_like(borders.sums),
-        np.empty_like(borders.costs),
-    )
+    pairs = np.empty_like(borders.pairs)
+    sums = np.zeros_like(borders.sums)
+    costs = np.empty_like(borders.costs)
     latest, made = np.zeros(len(changed), np.int32), 0  # for each higher group, its last row + 1
     for rank in range(count):
         k = order[rank]

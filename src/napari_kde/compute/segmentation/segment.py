@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
-from ..engine.image import Array, Image, Layout, Pixels, Progress, as_option
+from ..engine.image import Array, Image, Layout, Pixels, Progress, as_option, by_channel
 from ..engine.options import Option, PerChannel, Settings, operation
 from ..engine.survey import total
 from ..engine.threads import stage
@@ -153,9 +153,7 @@ def segment_tree(
     climb = ascent(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
         climb = replace(climb, units=climb.units._replace(offset=0 * climb.units.offset))
-    tiles = (sample.tiles(blur) - climb.units.offset[:, None, None, None]) / bandwidths[
-        :, None, None, None
-    ]
+    tiles = (sample.tiles(blur) - by_channel(climb.units.offset)) / by_channel(bandwidths)
     by_densities = merging == "densities"
     grain = min(smallest, _GRAIN) if by_densities else 1
     linker = Linker(

@@ -48,10 +48,9 @@ class _Judge:
             return array[..., : values[0].size].reshape(-1, *values.shape[1:])
 
         if output in ("background", "subtracted"):
-            background = (model.background * gain + offset) * self.unit[:, None] + self.offset[
-                :, None
-            ]
-            return shaped(background) if output == "background" else values - shaped(background)
+            relit = model.background * gain + offset
+            background = shaped(relit * self.unit[:, None] + self.offset[:, None])
+            return background if output == "background" else values - background
         flat -= offset
         flat /= gain
         support = model.support(flat, index, self.threshold if output == "mask" else np.inf)
@@ -61,9 +60,8 @@ class _Judge:
             )
         if output == "probability":
             return shaped(np.float32(self.threshold) / (self.threshold + support))
-        return cleaned(shaped(support < self.threshold)[0], self.cleaning) & ~np.isnan(
-            shaped(support)
-        )
+        support = shaped(support)
+        return cleaned(support[0] < self.threshold, self.cleaning) & ~np.isnan(support)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -69,10 +69,8 @@ def forgive_shadows(
     """Give full support to pixels that have the colour of the background, only dimmer."""
     zero = lanes.repeat(black[0], black[1], 0)
     for at in range(0, len(support), lanes.WIDTH):
-        seen, usual = (
-            lanes.load(frame, planes, at) - zero,
-            lanes.load(background, planes, at) - zero,
-        )
+        seen = lanes.load(frame, planes, at) - zero
+        usual = lanes.load(background, planes, at) - zero
         power = lanes.squared_norm(usual)
         light = (lanes.squared_norm(seen + usual) - lanes.squared_norm(seen - usual)) / (power * 4)
         width = lanes.load(bandwidths, (0,), at) * _OF_BANDWIDTH

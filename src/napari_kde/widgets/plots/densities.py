@@ -218,12 +218,9 @@ class DensityPlot(Canvas):
         steps = np.linspace(-1.06, 1.06, 400)
         x, y = np.meshgrid(steps, steps, indexing="ij")
         hue, radius = np.arctan2(y, x) / (2 * np.pi) % 1, np.hypot(x, y)
-        solid = (
-            radius
-            <= radii[::2][
-                np.minimum(hue * len(each.probability), len(each.probability) - 1).astype(int)
-            ]
-        ) | (abs(radius - 1.035) < 0.02)
+        count = len(each.probability)
+        petals = radius <= radii[2 * np.minimum(hue * count, count - 1).astype(int)]
+        solid = petals | (abs(radius - 1.035) < 0.02)
         colours = hsv2rgb(np.stack([hue, np.full_like(hue, 0.8), np.full_like(hue, 0.95)], axis=-1))
         wheel = pg.ImageItem(
             (np.dstack([colours, solid]) * 255).astype(np.uint8), axisOrder="col-major"
