@@ -5,12 +5,11 @@ import functools
 import itertools
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.utils import cached_cumsum
 
 from .image import Array, Image, Region
 from .threads import serially
@@ -31,8 +30,9 @@ class Graph:
     def __init__(self, *sources: Image) -> None:
         self._sources = sources
         self._inputs = [
-            [_chunked(x) for x in (source.data, source.mask) if x is not None] for source in sources
+            [_Input(x) for x in (source.data, source.mask) if x is not None] for source in sources
         ]
+        self._arrays = [each.array for each in itertools.chain(*self._inputs)]
         self.chunks = next((source.chunks for source in sources if source.lazy), ())
         self._name = unique_name()
         self._shared: dict[Any, Task] = {}
@@ -40,7 +40,7 @@ class Graph:
 
     def sources(self) -> dict[Any, Any]:
         """The tasks that make the sources' chunks."""
-        return dict(HighLevelGraph.merge(*(x.dask for x in itertools.chain(*self._inputs))))
+        return dict(HighLevelGraph.merge(*(x.dask for x in self._arrays)))
 
     def part(self, plane: tuple[int, ...], box: Region, source: int = 0) -> Task:
         """An argument for a task: that part of a source, as an `Image`."""
@@ -48,7 +48,7 @@ class Graph:
         spans = image.by_axis((*(slice(k, k + 1) for k in plane), slice(None), *box))
         return (
             functools.partial(_as_image, image.channel_axis, image.stack_axes),
-            *(_gathered(array, spans) for array in self._inputs[source]),
+            *(each.gathered(spans) for each in self._inputs[source]),
         )
 
     def shared(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -73,14 +73,8 @@ class Graph:
         for corner, (make, *arguments) in self._chunks.items():
             place = like.by_axis([*map(bisect.bisect_left, starts, corner)])
             tasks[self._name, *place] = (functools.partial(_as_chunk, make, empty), *arguments)
-        graph = HighLevelGraph.from_collections(
-            self._name, tasks, [*itertools.chain(*self._inputs)]
-        )
+        graph = HighLevelGraph.from_collections(self._name, tasks, self._arrays)
         return da.Array(graph, self._name, like.by_axis(chunks), meta=empty.data)
-
-
-def _chunked(array: Array) -> Array:
-    return da.from_array(array, name=False) if isinstance(array, np.ndarray) else array
 
 
 def _as_image(
@@ -99,28 +93,46 @@ def _as_chunk(make: Callable[..., np.ndarray], like: Image, *arguments: Any) -> 
     return like.restored(np.array(made, like.data.dtype, copy=None, ndmin=len(like.stack_axes) + 4))
 
 
-def _gathered(array: Array, spans: Sequence[slice]) -> Task:
-    """The task that gives that part of an array."""
-    spans = [slice(*span.indices(n)) for span, n in zip(spans, array.shape, strict=True)]
-    overlaps = itertools.product(*map(_overlaps, spans, array.chunks))
-    chunks, taken, put = zip(*(zip(*each, strict=True) for each in overlaps), strict=True)
-    join = functools.partial(_join, [span.stop - span.start for span in spans], taken, put)
-    return (join, *((array.name, *chunk) for chunk in chunks))
+class _Overlap(NamedTuple):
+    """Along one axis: each chunk that a span meets, what is wanted of it, and where that goes."""
+
+    chunks: range
+    taken: list[slice]
+    put: list[slice]
 
 
-def _overlaps(span: slice, lengths: tuple[int, ...]) -> list[tuple[int, slice, slice]]:
-    """Along one axis: each chunk that the span meets, what is wanted of it, and where that goes."""
-    ends, found = cached_cumsum(lengths, initial_zero=True), []
-    for k in range(bisect.bisect_right(ends, span.start) - 1, bisect.bisect_left(ends, span.stop)):
-        a, b = max(span.start, ends[k]), min(span.stop, ends[k + 1])
-        found.append((k, slice(a - ends[k], b - ends[k]), slice(a - span.start, b - span.start)))
-    return found
+class _Input:
+    """An array in chunks. Its tasks share their overlaps, or a large graph is slow to collect."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = da.from_array(array, name=False) if isinstance(array, np.ndarray) else array
+        self._ends = [list(itertools.accumulate(each, initial=0)) for each in self.array.chunks]
+        self._known: dict[tuple[int, int, int], _Overlap] = {}
+
+    def gathered(self, spans: Sequence[slice]) -> Task:
+        """The task that gives that part of it."""
+        overlaps = [self._overlap(axis, span) for axis, span in enumerate(spans)]
+        keys = itertools.product([self.array.name], *(each.chunks for each in overlaps))
+        return (functools.partial(_join, overlaps), *keys)
+
+    def _overlap(self, axis: int, span: slice) -> _Overlap:
+        ends = self._ends[axis]
+        start, stop, _ = span.indices(ends[-1])
+        if (axis, start, stop) not in self._known:
+            chunks = range(bisect.bisect_right(ends, start) - 1, bisect.bisect_left(ends, stop))
+            parts = [(ends[k], max(start, ends[k]), min(stop, ends[k + 1])) for k in chunks]
+            self._known[axis, start, stop] = _Overlap(
+                chunks,
+                [slice(a - origin, b - origin) for origin, a, b in parts],
+                [slice(a - start, b - start) for _, a, b in parts],
+            )
+        return self._known[axis, start, stop]
 
 
-def _join(
-    shape: Sequence[int], taken: Sequence[Any], put: Sequence[Any], *chunks: np.ndarray
-) -> np.ndarray:
-    part = np.empty(shape, chunks[0].dtype)
+def _join(overlaps: Sequence[_Overlap], *chunks: np.ndarray) -> np.ndarray:
+    part = np.empty([each.put[-1].stop for each in overlaps], chunks[0].dtype)
+    taken = itertools.product(*(each.taken for each in overlaps))
+    put = itertools.product(*(each.put for each in overlaps))
     for chunk, source, target in zip(chunks, taken, put, strict=True):
         part[target] = chunk[source]
     return part
