@@ -36,7 +36,7 @@ def box(
     progress: Progress = None,
     **layout: Unpack[Layout],
 ) -> Array:
-    """Average a square window. It blurs edges. Beyond a size of 17, larger takes no longer.
+    """Average a square window. It blurs edges. Beyond a size of 17, larger is hardly slower.
 
     Returns
     -------

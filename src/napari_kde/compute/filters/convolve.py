@@ -1,11 +1,12 @@
 """Convolution with the user's own weights."""
 
+from collections.abc import Sequence
 from typing import Annotated, Unpack
 
 import numpy as np
 
 from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import Array, Image, Layout, Pixels, Progress, Triple, as_array
+from ..engine.image import Array, Image, Layout, Pixels, Progress, Region, Triple, as_array
 from ..engine.mapping import apply
 from ..engine.options import Option, operation
 from . import window
@@ -40,6 +41,15 @@ def _stand_ins(values: np.ndarray, counts: np.ndarray, reach: Triple) -> np.ndar
     return filled
 
 
+def _mirrored(values: np.ndarray, inner: Region, reach: Sequence[int]) -> np.ndarray:
+    """The inner region and all within reach of it, mirrored where the values end."""
+    spans, lacking = [slice(None)], [(0, 0)]
+    for span, n, length in zip(inner, reach, values.shape[1:], strict=True):
+        spans.append(slice(max(span.start - n, 0), span.stop + n))
+        lacking.append((max(n - span.start, 0), max(span.stop + n - length, 0)))
+    return np.ascontiguousarray(np.pad(values[*spans], lacking, mode="reflect"))
+
+
 def _plan(image: Image, weights: Array) -> Stencil:
     weights = _checked(weights, image)
     z, y, x = reach = tuple(n // 2 for n in weights.shape)
@@ -50,16 +60,16 @@ def _plan(image: Image, weights: Array) -> Stencil:
 
     def work(block: Block, out: np.ndarray, values: np.ndarray) -> None:
         counts = np.isfinite(values).all(axis=0, keepdims=True)
-        whole = values if counts.all() else _stand_ins(values, counts, (near[0], near[1], near[2]))
-        padded = np.pad(whole, [(0, 0), (z, z), (y, y), (x, x)], mode="reflect")
-        wanted = (slice(k.start, k.stop + 2 * n) for k, n in zip(block.inner, reach, strict=True))
-        padded = np.ascontiguousarray(padded[:, *wanted])
+        holed = not counts.all()
+        whole = _stand_ins(values, counts, (near[0], near[1], near[2])) if holed else values
+        padded = _mirrored(whole, block.inner, reach)
         depth, height, width = block.shape
         sums = np.empty((len(out), depth, *padded.shape[2:]), out.dtype)
         offsets = steps @ (padded[0, 0].size, padded.shape[3], 1)
         correlate(sums.reshape(len(out), -1), padded.reshape(len(out), -1), offsets, taps)
-        core = (..., *block.inner)
-        out[...] = np.where(counts[core], sums[..., :height, :width], values[core])
+        out[...] = sums[..., :height, :width]
+        if holed:
+            np.copyto(out, values[:, *block.inner], where=~counts[:, *block.inner])
 
     def weigh(block: Block, values: np.ndarray) -> np.ndarray:
         return window.laid_out(block, steps - reach, taps)

@@ -10,7 +10,7 @@ from ..engine.image import Region
 from ..engine.jit import inline, kernel
 from .window import normalised
 
-# Longer runs of equal taps are summed at a cost that does not grow with their length.
+# Longer runs of equal taps are summed at a cost that hardly grows with their length.
 _LONG_RUN = 15
 # Sums are built up this many at a time, so that they stay in the fastest cache.
 _STRIP = 2048
@@ -73,18 +73,19 @@ def _sums(values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> np.n
         start, stop, _ = span.indices(values.shape[axis])
         if len(row) == 1:
             values = values[(slice(None),) * axis + (span,)]
-        elif _is_long_run(row):
-            lines = np.ascontiguousarray(np.moveaxis(values, axis, 0))
-            sums = np.empty((stop - start, *lines.shape[1:]), values.dtype)
-            _run_means(sums.reshape(len(sums), -1), lines.reshape(len(lines), -1), start, len(row))
-            values = np.moveaxis(sums, 0, axis)
-        else:
-            stride, before = math.prod(values.shape[axis + 1 :]), values.shape[:axis]
-            sums = np.empty((*before, stop - start, *values.shape[axis + 1 :]), values.dtype)
+            continue
+        stride, before = math.prod(values.shape[axis + 1 :]), values.shape[:axis]
+        lines = np.ascontiguousarray(values).reshape(math.prod(before), -1)
+        values = np.empty((*before, stop - start, *values.shape[axis + 1 :]), values.dtype)
+        sums = values.reshape(len(lines), -1)
+        if not _is_long_run(row):
             offsets = (np.arange(len(row)) - len(row) // 2 + start) * stride
-            lines = np.ascontiguousarray(values).reshape(math.prod(before), -1)
-            correlate(sums.reshape(len(lines), -1), lines, offsets, row.astype(sums.dtype))
-            values = sums
+            correlate(sums, lines, offsets, row.astype(sums.dtype))
+        elif stride == 1:
+            _means_along(sums, lines, start, len(row))
+        else:
+            for into, given in zip(sums, lines, strict=True):
+                _means_down(into.reshape(-1, stride), given.reshape(-1, stride), start, len(row))
     return values
 
 
@@ -161,7 +162,7 @@ def _normalise(
 
 
 @kernel
-def _run_means(out: np.ndarray, values: np.ndarray, start: int, size: int) -> None:
+def _means_down(out: np.ndarray, values: np.ndarray, start: int, size: int) -> None:
     """Down each column, 1 / size of the sum of the `size` rows around row `start + i`.
 
     A window is the tail of one stretch of `size` rows plus the head of the next (van Herk). Unlike
@@ -186,3 +187,33 @@ def _run_means(out: np.ndarray, values: np.ndarray, start: int, size: int) -> No
                     total[x] += share * values[top + size + i - 1, x]
             for x in range(len(total)):
                 out[stretch + i, x] += total[x]
+
+
+@kernel
+def _means_along(out: np.ndarray, values: np.ndarray, start: int, size: int) -> None:
+    """The same along each row, where van Herk's sums would not vectorise.
+
+    Runs of 1, 2, 4 and so on are summed by doubling, and a window is one run for each bit of its
+    size. That never subtracts either.
+    """
+    count, first, share = out.shape[1], start - size // 2, out.dtype.type(1 / size)
+    runs, doubled = np.empty(count + size - 1, out.dtype), np.empty(count + size - 1, out.dtype)
+    for r in range(len(out)):
+        into = out[r]
+        lead = max(-first, 0)
+        given, known = values[r, first + lead :][: len(runs) - lead], runs[lead:]
+        runs[:lead], known[len(given) :] = 0, 0
+        for i in range(len(given)):
+            known[i] = share * given[i]
+        for i in range(count):  # the size is odd
+            into[i] = runs[i]
+        length = covered = 1
+        while 2 * length <= size:
+            later = runs[length:]
+            for i in range(len(runs) - 2 * length + 1):
+                doubled[i] = runs[i] + later[i]
+            runs, doubled, length = doubled, runs, 2 * length
+            if size & length:
+                part, covered = runs[covered:], covered + length
+                for i in range(count):
+                    into[i] += part[i]
