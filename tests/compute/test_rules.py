@@ -71,6 +71,14 @@ def test_gain_and_offset_do_not_matter(function, gain, offset, dtype):
     )
 
 
+@every_filter
+def test_a_vast_gain_does_not_matter_where_a_channel_is_mostly_blank(function):
+    image = np.stack([IMAGE, IMAGE[::-1]]).astype(float)
+    image[1, 24:] = 0
+    found, expected = (function(image * gain, channel_axis=0) / gain for gain in (2.0**50, 1))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 @every_operation
 def test_input_may_be_read_only_and_strided_and_is_never_changed(function):
     image = np.asfortranarray(IMAGE[::-1])[::-1]

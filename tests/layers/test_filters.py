@@ -68,12 +68,24 @@ def test_each_labelled_channel_gets_its_own_bandwidth(function):
     data = np.stack([PLANE, 100.0 * PLANE[::-1]])
     found = function(Image(data, axis_labels=("c", "y", "x")))
     np.testing.assert_array_equal(found.data, function(Image(data), channel_axis=0).data)
+    assert found.metadata["napari_kde"]["options"]["channel_axis"] == 0
 
 
 def test_a_series_needs_no_channel_axis_if_it_is_labelled():
     frames = np.stack([np.roll(STACK, k, axis=-1) for k in range(3)])
     series = Image(frames, axis_labels=("t", "channel", "y", "x"))
     assert [round(x.shift[1]) for x in kde.register_series(series)] == [0, -1, -2]
+
+
+def test_channels_alone_are_aligned_as_a_series():
+    shifted = Image(np.stack([PLANE, np.roll(PLANE, 2, axis=1)]), axis_labels=("c", "y", "x"))
+    assert [round(x.shift[1]) for x in kde.register_series(shifted)] == [0, -2]
+
+
+@pytest.mark.parametrize("shape", [(2049, 2049), (5000, 3000), (1, 2**24)])
+def test_added_levels_end_at_a_size_that_is_quick_to_show(shape):
+    *_, before, last = View.of(Image(da.zeros(shape), contrast_limits=(0, 1))).pyramid()
+    assert last.data.size <= 1024**2 < before.data.size
 
 
 def test_rgba_is_filtered_jointly_and_keeps_its_dtype_and_its_alpha():

@@ -33,7 +33,9 @@ def frames_of(view: View) -> tuple[Any, Settings]:
 
 def in_time(layer: Image, options: Settings) -> tuple[View, Settings]:
     """`read`, for a layer whose first axis is time even if it has a unit of length."""
-    view, rest = read(layer, with_channels(layer, options))
+    view, rest = read(layer, options)
+    if sum(view.shape[axis] > 1 for axis in view.stack_axes) > 1:  # else channels are the series
+        view, rest = read(layer, with_channels(layer, options))
     if not view.stack_axes and len(view.spatial_axes) == 3 and not options.get("spatial_ndim"):
         view = replace(view, spatial_axes=view.spatial_axes[1:])
     return view, rest

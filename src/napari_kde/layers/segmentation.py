@@ -110,11 +110,17 @@ class SegmentTree:
         return columns
 
 
+def _with_channels(layers: Any, options: Settings) -> Settings:
+    """Where there are several layers, they are the channels."""
+    first, *others = layers if isinstance(layers, Sequence) else [layers]
+    return options if others else with_channels(first, options)
+
+
 def _prepared(layers: Any, options: Settings) -> tuple[View, Array, Settings, Settings]:
     """The first layer's view, the data and layout of them all, and compute's settled options."""
     first, *others = layers if isinstance(layers, Sequence) else [layers]
     timed = {"spatial_ndim": 3} if options.get("time_bandwidth") else {}
-    view, rest = read(first, options | timed if others else with_channels(first, options | timed))
+    view, rest = read(first, options | timed)
     view = view.chunked() if len(view.levels()) > 1 else view
     # A window's reach in time is given in frames, so frames need no spacing in a unit of length.
     layout = (replace(view, spatial_axes=view.spatial_axes[1:]) if timed else view).layout
@@ -143,6 +149,7 @@ def segment_tree(layers: _Sources, **options: Any) -> SegmentTree:
     SegmentTree
         Its `cut(merge)`, `classes(merge)` and `painted(merge)` give layers at once.
     """
+    options = _with_channels(layers, options)
     view, data, layout, rest = _prepared(layers, options)
     count = 1 if layout["channel_axis"] is None else data.shape[layout["channel_axis"]]
     numbered = [str(k) for k in range(count)] if count > 1 else [""]
@@ -166,6 +173,7 @@ def segment(layers: _Sources, *, merge: Merge = 1.0, **options: Any) -> Labels:
 
 
 def _settings(layers: Any, **options: Any) -> Settings:
+    options = _with_channels(layers, options)
     return options | _prepared(layers, {k: x for k, x in options.items() if k != "merge"})[3]
 
 

@@ -216,11 +216,15 @@ def halvings(array: Array, plane: Sequence[int], begun: bool = False) -> list[tu
 
     Once levels have `begun`, they go on to a size that is quick to compute whole.
     """
-    pixels = math.prod(array.shape[axis] for axis in plane)
-    if not isinstance(array, da.Array) or (pixels <= LARGEST_PLANE and not begun):
+    sides = [array.shape[axis] for axis in plane]
+    if not isinstance(array, da.Array) or (math.prod(sides) <= LARGEST_PLANE and not begun):
         return []
     halved = tuple(slice(0, None, 1 + (axis in plane)) for axis in range(array.ndim))
-    return [halved] * math.ceil(math.log2(4 * pixels / LARGEST_PLANE) / 2)
+    found = []
+    while math.prod(sides) > LARGEST_PLANE / 4:
+        sides = [-(-side // 2) for side in sides]
+        found.append(halved)
+    return found
 
 
 def _steps(factors: Any, offsets: Any) -> np.ndarray:

@@ -36,7 +36,7 @@ class Units(NamedTuple):
         """Unless a bandwidth is asked for, equal ones give a power of two: integers stay exact."""
         widths, dtype = bandwidths.tolist(), image.dtype
         if max(widths) > _VAST:  # meant as infinite: the values must not be scaled to nothing
-            widths = np.minimum(widths, _VAST * sample.spread(*sample.tiles([image], 1))).tolist()
+            widths = np.minimum(widths, _VAST * sample.spread(*sample.tiles([image]))).tolist()
         bandwidth = bandwidth or math.frexp(widths[0])[0]
         if dtype == np.float32:
             offset = np.zeros(len(widths), dtype)
