@@ -71,6 +71,15 @@ def test_each_labelled_channel_gets_its_own_bandwidth(function):
     assert found.metadata["napari_kde"]["options"]["channel_axis"] == 0
 
 
+def test_a_dim_channel_can_be_inspected_and_its_residual_seen():
+    source = Image(np.stack([100.0 * PLANE[::-1], PLANE]), axis_labels=("c", "y", "x"))
+    result = kde.bilateral(source)
+    why = kde.explain(kde.bilateral, source, position=(1, 20, 30))
+    assert (why.before, why.after) == (PLANE[20, 30], result.data[1, 20, 30])
+    residual = kde.residual(source, result)
+    assert 1 < residual.contrast_limits[1] / residual.data[1].std() < 4
+
+
 def test_a_series_needs_no_channel_axis_if_it_is_labelled():
     frames = np.stack([np.roll(STACK, k, axis=-1) for k in range(3)])
     series = Image(frames, axis_labels=("t", "channel", "y", "x"))

@@ -38,6 +38,31 @@ def test_weights_are_typed_or_taken_from_a_layer(user):
     np.testing.assert_array_equal(result.data, 2 * source.data)
 
 
+def test_running_after_a_preview_in_3d_does_not_crash_the_canvas(user):
+    user.viewer.add_image(np.stack([IMAGE] * 4))
+    panel = user.open("Bilateral Filter")
+    dims = user.viewer.dims
+    for step in (
+        panel.preview.click,
+        lambda: setattr(dims, "ndisplay", 3),
+        lambda: setattr(dims, "ndisplay", 2),
+        panel.preview.click,
+        panel.run,
+    ):
+        step()
+        user.wait(panel)
+        user.qtbot.wait(300)  # for a repaint
+    assert [layer.name for layer in user.viewer.layers][1:] == ["Image bilateral"]
+
+
+def test_what_was_last_asked_for_is_not_hidden_by_an_earlier_result(user):
+    user.viewer.add_image(IMAGE, name="a")
+    panel = user.open("Box Filter")
+    for button, top in [("Residual", "a box residual"), ("Run", "a box")] * 2:
+        user.press(panel, button)
+        assert user.viewer.layers[-1].name == top
+
+
 def test_two_numbers_in_one_cell_of_the_weights_are_refused(user):
     user.viewer.add_image(IMAGE)
     panel = user.open("Convolve")

@@ -209,13 +209,17 @@ def select(
         if other is not None:
             a, b, layout = _paired(level, channel, other, other_channel)
             data, layout["channel_axis"] = np.stack([a, b], axis=-1), -1
-        levels.append(compute.select(data, shapes, space=space, **rest, **layout))
-    used = options | {
-        "space": space,
-        "other": other,
-        "channel": channel,
-        "other_channel": other_channel,
-    }
+        rest |= compute.settings(compute.select, data, shapes, **rest | {"space": space}, **layout)
+        levels.append(compute.select(data, shapes, **rest, **layout))
+    used = (
+        options
+        | rest
+        | {
+            "other": other,
+            "channel": channel,
+            "other_channel": other_channel,
+        }
+    )
     text = provenance.call(select, layer, list(shapes), **used)
     return labels_like(
         view,

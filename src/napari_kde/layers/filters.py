@@ -143,10 +143,13 @@ def explain(
 ) -> compute.Explanation:
     """A filter's weights at one pixel, and the density that it moves the pixel in.
 
-    `position` has an index for each axis of the layer. The other arguments are the filter's.
+    `position` has an index for each axis of the layer. The other arguments are the filter's. Values
+    are those of the channel at that position, or for RGB, the mean of the three.
     """
     view, rest = _read(layer, options)
     arrays, given = _arguments(view, data, rest)
+    if view.channel_axis is not None and not view.rgb:
+        given["channel"] = _span(view.cropped(position), view.channel_axis).start
     return compute.explain(
         vars(function)["compute"], *arrays, position=view.less_channels(position), **given
     )
@@ -189,8 +192,13 @@ def residual(layer: Image, result: Image) -> Image:
         with np.errstate(invalid="ignore"):
             difference = laid_on(source, grid, "nearest").astype(dtype) - grid.data
             levels.append(difference.mean(axis=-1) if grid.rgb else difference)
-    (tiles,) = sample.tiles([Pixels.of(levels[0], stack_axes=range(layer.ndim - 2))], 4)
-    size = float(sample.spread(tiles)[0])
+    # The dimmest channel sets the contrast: structure shows in a saturated one, not in a flat one.
+    channels = result.metadata.get(provenance.KEY, {}).get("options", {}).get("channel_axis")
+    view = View.of(result, channel_axis=channels)
+    pixels = Pixels.of(
+        levels[0], channel_axis=None if view.rgb else view.channel_axis, stack_axes=view.stack_axes
+    )
+    size = float(sample.spread(*sample.tiles([pixels], 4)).min())
     return image_like(
         replace(grids[0], channel_axis=None),
         levels,

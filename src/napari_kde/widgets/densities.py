@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 from napari import Viewer
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 
 from .. import compute
 from ..compute.densities.selection import Space
 from ..compute.engine.options import Settings
 from ..compute.engine.threads import stage
 from ..layers import densities, provenance, viewport
-from .fields import LayerField, SeveralField, choice, plain_label
+from .fields import LayerField, NumberField, SeveralField, choice, plain_label
 from .form import Form
 from .panel import Panel, Task, adding
 from .plots.densities import DensityPlot
 
-# Within this many bandwidths of grey, the plot gives a pixel no clear hue, so no sector selects it.
-_CLEAR_HUE = 3
 _PARTS = {
     "current slice": viewport.current_slice,
     "visible region": viewport.visible_region,
@@ -199,12 +197,17 @@ class _DensityPanel(Panel):
             "other": next(iter(other), None),
         }
         if self.plot.space == "hue":
-            options["min_chroma"] = (
-                _CLEAR_HUE * next(iter(self._found.values())).settings["bandwidth"]
-            )
+            options["min_chroma"] = self.form["min_chroma"]
+
+        def done(labels: Labels) -> None:
+            self.outputs.show("selection", layer, labels)
+            if self.plot.space == "hue":
+                chosen = labels.metadata[provenance.KEY]["options"]["min_chroma"]
+                self.form.fields["min_chroma"].suggest(chosen)
+
         return Task(
             lambda progress: densities.select(layer, shapes, **options, progress=progress),
-            lambda labels: self.outputs.show("selection", layer, labels),
+            done,
             [adding(provenance.call(densities.select, layer, shapes, **options))],
         )
 
@@ -285,7 +288,10 @@ class Colours(_DensityPanel):
         own: dict[str, Any] = {
             "image": LayerField(napari_viewer, (Image,)),
             "plot": choice([("hue", "hue"), ("chromaticity", "chromaticity")]),
+            "min_chroma": NumberField("min_chroma", None, whole=False, optional=True),
         }
+        declared = vars(densities.select)["declared"]["min_chroma"]
+        own["min_chroma"].native.setToolTip(f"<qt>{declared.option.help}</qt>")
         if not getattr(own["image"].value, "rgb", True):
             own["image"].value = next(
                 (x for x in own["image"].offered if x.rgb), own["image"].value

@@ -208,7 +208,7 @@ class FilterPanel(Panel):
             return
 
         def done(found: Any) -> None:
-            self.inspector.draw(found, position, data[0].rgb or "channel_axis" in options)
+            self.inspector.draw(found, position, data[0].rgb)
             if self.viewer.cursor.position != world:
                 self._pointed()
 

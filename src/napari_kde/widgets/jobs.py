@@ -9,6 +9,7 @@ from typing import Any
 from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
+from ..compute.engine.threads import serially
 from .manners import beside_the_window, collect
 
 Work = Callable[[Callable[[float], None]], Any]
@@ -101,8 +102,8 @@ class Runner(QObject):
 @functools.cache
 def warming(function: Callable[[], Any]) -> threading.Thread:
     """The thread that calls a function, once in a process, so that its kernels get compiled."""
-    thread = threading.Thread(
-        target=beside_the_window()(function), name="napari-kde compiler", daemon=True
-    )
+    # Serially, since the pool refuses work if Python exits meanwhile.
+    work = beside_the_window()(serially()(function))
+    thread = threading.Thread(target=work, name="napari-kde compiler", daemon=True)
     thread.start()
     return thread

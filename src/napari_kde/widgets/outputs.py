@@ -6,6 +6,8 @@ from typing import Any
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
+from qtpy.compat import isalive
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 
@@ -28,6 +30,7 @@ class Outputs:
 
     def __init__(self, viewer: Viewer) -> None:
         self._layers = viewer.layers
+        self._canvas = viewer.window.main_menu.window().centralWidget().findChild(QOpenGLWidget)
         self._shown: list[_Shown] = []
 
     def find(self, role: str, source: Layer | None = None) -> Layer | None:
@@ -48,11 +51,12 @@ class Outputs:
             elif limits != entry.limits:  # otherwise the user's own stay
                 old.contrast_limits_range, old.contrast_limits = new.contrast_limits_range, limits
             entry.limits, entry.edited, old.visible = limits, False, True
+            self._uncover(old, source)
             return old
 
         index = len(self._layers) if old is None else self._layers.index(old)
         if old is not None:
-            self._layers.remove(old)
+            self._discard(old)
         self._layers.insert(index, new)
         entry = _Shown(weakref.ref(new), weakref.ref(source), role, new.name, limits)
         self._shown.append(entry)
@@ -60,11 +64,25 @@ class Outputs:
         if isinstance(new, Labels):
             new.events.paint.connect(entry.mark_edited)
             new.events.labels_update.connect(entry.mark_edited)
+        self._uncover(new, source)
         return new
 
     def remove(self, role: str) -> None:
         while (layer := self.find(role)) is not None:
-            self._layers.remove(layer)
+            self._discard(layer)
+
+    def _discard(self, layer: Layer) -> None:
+        # napari frees its textures in whichever OpenGL context is current. If that is not the
+        # canvas's, as after a switch from 3D, drawing the next new layer crashes.
+        if isalive(self._canvas):
+            self._canvas.makeCurrent()
+        self._layers.remove(layer)
+
+    def _uncover(self, layer: Layer, source: Layer) -> None:
+        """Move a result above the other images that were made from its source."""
+        images = [x.layer() for x in self._shown if x.source() is source]
+        top = max(self._layers.index(x) for x in images if isinstance(x, Image) or x is layer)
+        self._layers.move(self._layers.index(layer), top + 1)
 
     def _entry(self, role: str, source: Layer | None) -> _Shown | None:
         self._shown = [

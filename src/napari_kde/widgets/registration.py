@@ -60,12 +60,12 @@ def pair_of(panel: Panel) -> tuple[Image, Image, Settings]:
 
 def summary(found: Registration) -> str:
     unit = (found.units or ["pixel"])[-1].replace("micrometer", "µm").replace("pixel", "px")
-    shift, scale = (
-        ", ".join(f"{x:{form}}" for x in each)
-        for each, form in ((found.shift, ".4g"), (found.scale, ".4f"))
-    )
-    motion = f"Angle {found.angle:.2f}°, shift ({shift}) {unit}, scale ({scale})."
-    return f"{motion} MI {found.score:.3f} nats."
+    negligible = 1e-5 * np.abs(found.centre or 0).max()
+    shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in found.shift)
+    motion = f"Angle {found.angle:z.2f}°, shift ({shift}) {unit}"
+    if not np.allclose(found.scale, 1):
+        motion += f", scale ({', '.join(f'{x:.4f}' for x in found.scale)})"
+    return f"{motion}. MI {found.score:.3f} nats."
 
 
 class Register(Panel):
@@ -83,6 +83,7 @@ class Register(Panel):
         )
         self.insist_button.hide()
         self.plot = DensityPlot(viewer, height=170)
+        self.plot.names = ("fixed", "moving")
         self.plot.hide()
         self.column.addWidget(self.plot, 10)
 

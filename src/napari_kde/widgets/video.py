@@ -12,6 +12,7 @@ from .. import compute
 from ..compute.engine.threads import stage
 from ..compute.video.foreground import Output
 from ..layers import provenance
+from ..layers.frames import in_time
 from ..layers.moving import correct_drift
 from ..layers.registration import register_series
 from ..layers.video import detect_foreground
@@ -22,7 +23,17 @@ from .plots.registration import DriftPlot
 from .registration import warm_up
 
 
-class Drift(Panel):
+class _SeriesPanel(Panel):
+    """The form's first field is the series."""
+
+    def follow(self) -> None:
+        if (series := next(iter(self.form.fields.values())).value) is not None:
+            view, _ = in_time(series, self.form.options() | {"mask": None})
+            self.form.fields["channel_axis"].suggest(None if view.rgb else view.channel_axis)
+            self.calm()
+
+
+class Drift(_SeriesPanel):
     """Estimates the drift on one layer or channel, and corrects any number of layers."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
@@ -82,7 +93,7 @@ def _warm_up_foreground() -> None:
     compute.detect_foreground(noise, channel_axis=-1)
 
 
-class Foreground(Panel):
+class Foreground(_SeriesPanel):
     """Finds what moves in a clip."""
 
     def __init__(self, napari_viewer: Viewer) -> None:

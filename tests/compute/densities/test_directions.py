@@ -130,7 +130,7 @@ def test_missing_and_lazy_colours():
 
 
 def test_a_sector_selects_its_hues_across_red_and_never_grey():
-    chosen = compute.select(COLOURS, [(6.0, 0.5), (3.0, 4.5)], space="hue")
+    chosen = compute.select(COLOURS, [(6.0, 0.5), (3.0, 4.5)], space="hue", min_chroma=0)
     hues, coloured = naive.hues(COLOURS), np.ptp(COLOURS, axis=1) > 0
     np.testing.assert_array_equal(
         chosen, coloured * (((hues >= 6) | (hues <= 0.5)) + 2 * ((hues >= 3) & (hues <= 4.5)))
@@ -152,3 +152,15 @@ def test_the_map_s_peak_selects_the_colour_that_made_it():
     ) ** 0.5
     square = peak + 0.03 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     assert compute.select(colours, [square], space="chromaticity").tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("field", "stain"), [((240, 236, 232), (170, 150, 135)), ((12, 12, 12), (170, 110, 40))]
+)
+@pytest.mark.parametrize("gain", [1, 257])
+def test_a_sector_selects_the_stain_and_not_the_field_of_its_hue(field, stain, gain):
+    stained = np.indices((120, 120))[1] < 40
+    image = np.random.default_rng(0).normal(np.where(stained[..., None], stain, field), 1)
+    selected = compute.select(image * gain, [(0, 1.2)], space="hue") > 0
+    assert np.mean(selected[stained]) > 0.99
+    assert np.mean(selected[~stained]) < 0.02

@@ -7,19 +7,47 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
+from ..engine import sample
 from ..engine.blocks import Stencil, cut
 from ..engine.image import Array, Image, Layout, Pixels, Progress, brightness
 from ..engine.jit import kernel
-from ..engine.options import Option, operation
+from ..engine.options import Option, Settings, operation
 from ..engine.pieces import Piece, assemble
+from ..filters import noise
 from .directions import CHROMA_PLANE, colours_of
+from .palette import cross_validated_bandwidth
 
 Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]
 
 MOST_SHAPES = 255
+# Within this many times the bandwidth or the noise of grey, a pixel has no clear hue.
+_CLEAR = 3
+# Colours that vary by more than this share of white are not merely noisy.
+_NOISIEST = 0.02
+# Pixels above the first share of white are glass, if most are within the second share of grey.
+_PALE, _TINTED = 0.95, 0.04
 
 
-@operation()
+def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout) -> Settings:
+    if space != "hue" or min_chroma is not None:
+        return {"min_chroma": min_chroma}
+    source = colours_of(image, layout)
+    (tiles,) = sample.tiles([source])
+    measured = noise.measure(np.einsum("kc,tc...->tk...", CHROMA_PLANE, tiles))
+    speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sample.white(tiles))
+    least = _CLEAR * max(cross_validated_bandwidth(source), speckle)
+    colours = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
+    colours = colours[~np.isnan(colours[:, 0])]
+    if len(colours):
+        whiteness = colours.min(axis=1)
+        white = np.quantile(whiteness, 0.99)
+        tints = np.linalg.norm(colours[whiteness >= _PALE * white] @ CHROMA_PLANE.T, axis=1)
+        if white > 0 and np.median(tints) < _TINTED * white:
+            least = max(least, np.quantile(tints, 0.99))
+    return {"min_chroma": float(least)}
+
+
+@operation(_settle)
 def select(
     image: Pixels,
     shapes: Annotated[
@@ -34,9 +62,14 @@ def select(
         Space, Option("Which density the shapes are drawn on. For joint, a and b are two channels.")
     ] = "value",
     min_chroma: Annotated[
-        float,
-        Option("Pixels no further than this from grey have no hue.", at_least=0, unit="intensity"),
-    ] = 0.0,
+        float | None,
+        Option(
+            "Pixels no further than this from grey have no hue to select. Automatically above the "
+            "noise, and above the tint of a slide's bare glass.",
+            at_least=0,
+            unit="intensity",
+        ),
+    ] = None,
     progress: Progress = None,
     **layout: Unpack[Layout],
 ) -> Array:
@@ -56,7 +89,8 @@ def select(
     source = colours_of(image, layout) if in_colour else Image.of(image, **layout)
     if space == "joint" and source.channels != 2:
         raise ValueError(f"space='joint' needs two channels, and the image has {source.channels}.")
-    label = functools.partial(_label, _checked(shapes, space), space, min_chroma)
+    checked, chosen = _checked(shapes, space), _settle(image, space, min_chroma, layout)
+    label = functools.partial(_label, checked, space, chosen["min_chroma"])
     like = source.without_channels()
     target = replace(like, data=np.broadcast_to(np.uint8(0), like.data.shape))
     blocks = cut(source, Stencil(label, (0, 0, 0), 2**20, row_bias=1))

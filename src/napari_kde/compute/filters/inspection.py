@@ -21,7 +21,7 @@ MOST_PATHS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Why a filter gives a pixel its value. With channels, each value is their mean."""
+    """Why a filter gives a pixel its value."""
 
     weights: np.ndarray  # over the spatial axes
     window: np.ndarray  # the image under them
@@ -46,13 +46,17 @@ def filter_part(
 
 
 def explain(
-    function: Callable[..., Any], *data: Any, position: Sequence[int], **options: Any
+    function: Callable[..., Any],
+    *data: Any,
+    position: Sequence[int],
+    channel: int | None = None,
+    **options: Any,
 ) -> Explanation:
     """A filter's weights at one pixel, and the density that it moves the pixel in.
 
     `position` has an index for each axis but the channels'. The other arguments are the filter's.
-    Mean shift's weights are those around the mode, and the isocontour estimator's are shown as
-    those of the pixels.
+    Values are those of one `channel`, or else the mean of all. Mean shift's weights are those
+    around the mode, and the isocontour estimator's are shown as those of the pixels.
 
     Examples
     --------
@@ -64,6 +68,9 @@ def explain(
     options |= settings(function, *data, **options)
     image, stencil = planned(function, *data, **options)
     planes, core = _parts(image, position)
+    if channel is not None and channel not in range(image.channels):
+        raise ValueError(f"channel is {channel!r}, and the image has {image.channels}.")
+    shown = slice(None) if channel is None else slice(channel, channel + 1)
     block, plane = around(image, core, stencil.halo), tuple(span.start for span in planes)
     values = [each.read(plane, block.outer) for each in (image, *stencil.guides)]
     assert stencil.weigh is not None
@@ -71,7 +78,7 @@ def explain(
         stencil.weigh(block, *x) for x in (values, [np.zeros_like(v) for v in values])
     )
     with np.errstate(invalid="ignore"):
-        window = brightness(values[0])
+        window = brightness(values[0][shown])
 
     used = np.vstack([np.argwhere((weights != 0) | (spatial != 0)), block.margin])
     box = tuple(map(slice, used.min(axis=0), used.max(axis=0) + 1))
@@ -79,7 +86,8 @@ def explain(
     tonal = (
         options[k] for k, x in vars(function)["declared"].items() if x.option.unit == "intensity"
     )
-    width = math.inf if stencil.guides else float(np.mean(next(tonal, math.inf)))
+    widths = image.per_channel(math.inf if stencil.guides else next(tonal, math.inf), "bandwidth")
+    width, after = float(widths[shown].mean()), apply_to_part(stencil, image, planes, core, None)
     levels, density = _density(window[counts].astype(float), np.abs(spatial[counts]), width)
     flat = (0,) * (3 - image.ndim)
     return Explanation(
@@ -90,7 +98,7 @@ def explain(
         density,
         levels[scipy.signal.find_peaks(density, prominence=0.02 * density.max())[0]],
         float(window[block.margin]),
-        float(apply_to_part(stencil, image, planes, core, None).mean()),
+        float(after.ravel()[shown].mean()),
     )
 
 

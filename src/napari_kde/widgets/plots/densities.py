@@ -51,6 +51,7 @@ class DensityPlot(Canvas):
         self.results: Mapping[str, Any] = {}
         self.space: Space = "value"
         self.shapes: list[Any] = []
+        self.names = ("a", "b")  # of a joint density's axes; they are markup
         self._drawable = drawable
         self._marks: list[tuple[Any, Any]] = []
         super().__init__(viewer, height)
@@ -150,13 +151,14 @@ class DensityPlot(Canvas):
         if self.space in ("value", "hue"):
             at = np.arctan2(y, x) % (2 * np.pi) if self.space == "hue" else x
             where = f"hue {np.degrees(at):.0f}°" if self.space == "hue" else f"value {x:.5g}"
+            names = ["probability"] if self.space == "hue" else self.results
             heights = [
                 f"{name} {_at(each.probability, [each.edges], [at]):.3g}"
-                for name, each in self.results.items()
+                for name, each in zip(names, self.results.values(), strict=True)
             ]
             return f"{where}: {', '.join(heights)}"
         height = _at(_heights(list(self.results.values())[plot]), self._edges(plot), [x, y])
-        a, b = "ab" if self.space == "joint" else "xy"
+        a, b = self.names if self.space == "joint" else "xy"
         return f"{a} {x:.5g}, {b} {y:.5g}: {height:.3g}"
 
     def _edges(self, plot: int) -> Any:
@@ -191,8 +193,8 @@ class DensityPlot(Canvas):
         ):
             self._image(plot, k, self.results[name].probability)
             self.title(plot, name)
-            plot.setLabel("bottom", "a")
-            plot.setLabel("left", "b" if k % 2 == 0 else None)
+            plot.setLabel("bottom", self.names[0])
+            plot.setLabel("left", self.names[1] if k % 2 == 0 else None)
 
     def _image(self, plot: pg.PlotItem, k: int, heights: np.ndarray) -> None:
         xs, ys = self._edges(k)
@@ -236,7 +238,7 @@ class DensityPlot(Canvas):
     def _round(self, plot: pg.PlotItem, labels: Mapping[str, np.ndarray]) -> None:
         plot.showAxes(False)
         plot.setAspectLocked()
-        plot.plot(*(1.15 * np.array(list(labels.values())).T), pen=None)  # room for the labels
+        plot.plot(*(1.2 * np.array(list(labels.values())).T), pen=None)  # room for the labels
         for name, place in labels.items():
             text = pg.TextItem(name, self.ink, anchor=(0.5, 0.5))
             text.setPos(*place)
