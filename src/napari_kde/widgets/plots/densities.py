@@ -238,7 +238,8 @@ class DensityPlot(Canvas):
     def _round(self, plot: pg.PlotItem, labels: Mapping[str, np.ndarray]) -> None:
         plot.showAxes(False)
         plot.setAspectLocked()
-        plot.plot(*(1.2 * np.array(list(labels.values())).T), pen=None)  # room for the labels
+        # An invisible line makes room for the labels.
+        plot.plot(*(1.05 * np.array(list(labels.values())).T), pen=pg.mkPen(0, 0, 0, 0))
         for name, place in labels.items():
             text = pg.TextItem(name, self.ink, anchor=(0.5, 0.5))
             text.setPos(*place)
