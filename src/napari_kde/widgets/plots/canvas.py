@@ -11,7 +11,7 @@ from napari import Viewer
 from napari.utils.colormaps import ensure_colormap
 from napari.utils.notifications import show_error
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QPointF, QRectF
+from qtpy.QtCore import QPointF, QRectF, QSize
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from ..fields import plain_label
@@ -20,14 +20,21 @@ from ..fields import plain_label
 COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
 
 
+class _Graphics(pg.GraphicsLayoutWidget):
+    """Asks for its least height, whatever it shows: a panel scrolls by what its parts ask for."""
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
+
+
 class Canvas(QWidget):
     """A subclass has `paint` draw what it holds, and gives a `table` and a `describe` of it."""
 
     def __init__(self, viewer: Viewer | None, height: int = 220) -> None:
         super().__init__()
-        self._viewer, self.graphics = viewer, pg.GraphicsLayoutWidget()
+        self._viewer, self.graphics = viewer, _Graphics()
         self.graphics.setMinimumHeight(height)
-        self.graphics.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.graphics.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.graphics.ci.setContentsMargins(0, 0, 4, 0)
         self.plots: list[pg.PlotItem] = []
         self.readout, self.controls = plain_label(" "), QHBoxLayout()

@@ -1,0 +1,28 @@
+"""What a widget looks like where there is too little room for it."""
+
+import pytest
+
+from napari_kde.widgets.plots.canvas import Canvas
+
+
+@pytest.mark.parametrize(
+    ("name", "sample", "action"),
+    [
+        ("Density Plot", "nuclei", "Update"),
+        ("Hue and Chromaticity", "tissue", "Update"),
+        ("Register", "pair", "Run"),
+        ("Correct Drift", "drifting", "Run"),
+    ],
+)
+def test_a_short_dock_scrolls_and_nothing_covers_the_plot(user, name, sample, action):
+    user.viewer.window.resize(1300, 500)
+    user.viewer.open_sample("napari-kde", sample)
+    panel = user.open(name)
+    user.press(panel, action)
+    panel.status.setText("A long message that wraps. " * 30)
+    user.qtbot.wait(100)
+    assert panel.verticalScrollBar().maximum() > 0
+    (canvas,) = panel.findChildren(Canvas)
+    assert canvas.graphics.geometry().bottom() < canvas.readout.geometry().top()
+    assert canvas.readout.geometry().bottom() < canvas.controls.geometry().top()
+    assert panel.status.height() >= panel.status.heightForWidth(panel.status.width())
