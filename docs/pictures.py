@@ -46,7 +46,7 @@ def scene(name, sample, widget):
 
     def take(act):
         viewer = napari.Viewer()
-        viewer.window.resize(1280, 800)
+        viewer.window.resize(1280, 900)
         if sample:
             viewer.open_sample("napari-kde", sample)
         panel = widget and viewer.window.add_plugin_dock_widget("napari-kde", widget)[1]
