@@ -20,7 +20,7 @@ class Plotted:
 
     def plot(self) -> Any:
         """Show it in a dock of the open viewer, or else in a window of its own, and return that."""
-        from .widgets.plots.windows import show
+        from .widgets.plots.show import show
 
         return show(self, polar=isinstance(self, HueDensity))
 

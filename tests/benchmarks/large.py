@@ -44,7 +44,7 @@ def job(name, folder):
 
     import napari_kde as kde
     from napari_kde import compute
-    from napari_kde.compute.engine.lazy import stream
+    from napari_kde.compute.engine.dask_stream import stream
 
     side = SEGMENTED if name == "segment" else SIDE
     image = da.from_zarr(folder / "image.zarr")[:side, :side]

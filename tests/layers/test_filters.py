@@ -7,7 +7,7 @@ from napari.layers import Image, Labels, Shapes
 import napari_kde as kde
 import scenes
 from napari_kde import compute
-from napari_kde.layers.view import View
+from napari_kde.layers.layer_array import View
 
 PLANE = scenes.noisy_photograph((40, 50)).astype("u1")
 STACK = np.stack([PLANE, PLANE[::-1], 255 - PLANE])

@@ -10,14 +10,14 @@ from napari.utils import CyclicLabelColormap
 from skimage import measure
 
 from .. import compute
-from ..compute.densities.directions import MAP_RADIUS
+from ..compute.densities.color import MAP_RADIUS
 from ..compute.densities.selection import Space
 from ..compute.engine.image import Array
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .grids import READ, between, laid_on, masked, read, reading, shared_axes
-from .results import labels_like, placement
-from .view import Channel, Part, Source, View
+from .layer_array import Channel, Part, Source, View
+from .output_layers import labels_like, placement
+from .regrid import READ, between, laid_on, masked, read, reading, shared_axes
 
 _Other: TypeAlias = Annotated[
     Image, Option("A second Image layer, read where it overlaps the first.")

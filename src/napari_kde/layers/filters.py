@@ -8,14 +8,14 @@ import numpy as np
 from napari.layers import Image, Layer, Shapes
 
 from .. import compute
-from ..compute.engine import sample
+from ..compute.engine import sampling
 from ..compute.engine.image import Array
 from ..compute.engine.image import Image as Pixels
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .grids import READ, as_given, laid_on, masked, read, reading, with_channels
-from .results import KeepDtype, finished, image_like, placement
-from .view import Part, Source, View
+from .layer_array import Part, Source, View
+from .output_layers import KeepDtype, finished, image_like, placement
+from .regrid import READ, as_given, laid_on, masked, read, reading, with_channels
 
 Filter = Callable[..., Image]
 
@@ -198,7 +198,7 @@ def residual(layer: Image, result: Image) -> Image:
     pixels = Pixels.of(
         levels[0], channel_axis=None if view.rgb else view.channel_axis, stack_axes=view.stack_axes
     )
-    size = float(sample.spread(*sample.tiles([pixels], 4)).min())
+    size = float(sampling.spread(*sampling.tiles([pixels], 4)).min())
     return image_like(
         replace(grids[0], channel_axis=None),
         levels,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 
-from ..compute.registration.result import Registration
+from ..compute.registration.registration import Registration
 
 KEY = "napari_kde"
 

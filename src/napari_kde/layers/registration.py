@@ -9,9 +9,9 @@ from napari.layers import Image
 from .. import compute
 from ..compute.engine.options import Option, Settings, operation
 from . import axes
-from .frames import frames_of, in_time
-from .grids import READ, MaskLayer, masked
-from .view import Channel, ChannelAxis, Source, SpatialNdim, View
+from .layer_array import Channel, ChannelAxis, Source, SpatialNdim, View
+from .regrid import READ, MaskLayer, masked
+from .time_series import frames_of, in_time
 
 _Plane: TypeAlias = Annotated[
     Sequence[Any] | None,

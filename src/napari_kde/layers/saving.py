@@ -10,12 +10,12 @@ import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels
 
+from ..compute.engine.dask_stream import stream
 from ..compute.engine.image import Array, Progress
-from ..compute.engine.lazy import stream
 from ..compute.engine.options import Option, operation
 from ..compute.engine.threads import stage
 from . import axes, provenance
-from .view import ChannelAxis, SpatialNdim, View
+from .layer_array import ChannelAxis, SpatialNdim, View
 
 _CHUNK = 1024
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}

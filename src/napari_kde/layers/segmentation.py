@@ -12,9 +12,9 @@ from ..compute.engine.image import Array, Progress
 from ..compute.engine.options import Option, Settings
 from ..compute.segmentation.tree import Merge
 from . import axes, provenance
-from .grids import READ, laid_on, read, reading, with_channels
-from .results import finished, image_like, labels_like, placed_by, thinned
-from .view import View
+from .layer_array import View
+from .output_layers import finished, image_like, labels_like, placed_by, thinned
+from .regrid import READ, laid_on, read, reading, with_channels
 
 _Sources: TypeAlias = Annotated[
     Image | Sequence[Image], Option("An Image layer, or several to be taken as channels.")

@@ -11,10 +11,10 @@ from ..compute.engine.image import Progress
 from ..compute.engine.options import Settings
 from ..compute.video.foreground import Output
 from . import provenance
-from .frames import frames_of, in_time
-from .grids import READ, reading
-from .results import finished, image_like, labels_like
-from .view import Source, View
+from .layer_array import Source, View
+from .output_layers import finished, image_like, labels_like
+from .regrid import READ, reading
+from .time_series import frames_of, in_time
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from . import axes
-from .view import View
+from .layer_array import View
 
 
 def index_at(

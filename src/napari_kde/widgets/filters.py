@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QHBoxLayout
 from ..compute.engine.options import Settings
 from ..layers import filters, provenance, viewport
 from ..layers.automatic import settings
-from ..layers.view import View
+from ..layers.layer_array import View
 from .fields import PREVIEW, LayerField
 from .form import Form
 from .panel import Panel, Task, adding

@@ -13,7 +13,7 @@ from superqt import QCollapsible
 
 from ..compute.engine.options import Declared, Settings
 from ..layers import axes
-from ..layers.view import View
+from ..layers.layer_array import View
 from .fields import LayerField, NumberField, choice
 
 # Only the console has these.

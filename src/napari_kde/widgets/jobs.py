@@ -10,7 +10,7 @@ from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from ..compute.engine.threads import serially
-from .manners import beside_the_window, collect
+from .gc_guard import beside_the_window, collect
 
 Work = Callable[[Callable[[float], None]], Any]
 

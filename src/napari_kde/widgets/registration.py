@@ -13,10 +13,10 @@ from .. import compute
 from ..compute import Registration
 from ..compute.engine.options import Settings
 from ..compute.engine.threads import stage
-from ..layers import densities, moving, provenance, viewport
+from ..layers import densities, provenance, transforms, viewport
+from ..layers.layer_array import View
 from ..layers.provenance import Code
 from ..layers.registration import register
-from ..layers.view import View
 from .fields import LayerField, plain_label
 from .form import Form
 from .panel import Panel, Task, adding
@@ -156,7 +156,7 @@ class Register(Panel):
                 source, self._held(), fixed, False, options.get("moving_channel_axis")
             )
             task = Task(
-                lambda progress: moving.checkerboard(fixed, work(progress)),
+                lambda progress: transforms.checkerboard(fixed, work(progress)),
                 lambda board: self.outputs.show("checkerboard", source, board),
                 [adding(provenance.call("checkerboard", fixed, text))],
             )
@@ -229,7 +229,7 @@ class Register(Panel):
                         region=_middle(fixed),
                         progress=stage(progress, 1, 1),
                     )
-            return placed, moving.overlay(fixed, placed), dict(reversed(joints.items()))
+            return placed, transforms.overlay(fixed, placed), dict(reversed(joints.items()))
 
         def done(made: Any) -> None:
             placed, (green, magenta), joints = made
@@ -251,10 +251,12 @@ def _placed(
     """The work that moves a layer, and its call. A volume is resampled, for the 2D view's sake."""
     if isinstance(layer, Image | Labels) and (resampled or found.ndim == 3):
         options = {"onto": fixed, "channel_axis": channel_axis}
-        text = provenance.call(moving.resample, layer, _FOUND, **options)
-        return lambda progress: moving.resample(layer, found, **options, progress=progress), text
-    text = provenance.call(moving.transform, layer, _FOUND, channel_axis=channel_axis)
-    return lambda _: moving.transform(layer, found, channel_axis=channel_axis), text
+        text = provenance.call(transforms.resample, layer, _FOUND, **options)
+        return lambda progress: transforms.resample(
+            layer, found, **options, progress=progress
+        ), text
+    text = provenance.call(transforms.transform, layer, _FOUND, channel_axis=channel_axis)
+    return lambda _: transforms.transform(layer, found, channel_axis=channel_axis), text
 
 
 def _middle(layer: Image) -> list[int | slice]:

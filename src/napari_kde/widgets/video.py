@@ -12,9 +12,9 @@ from .. import compute
 from ..compute.engine.threads import stage
 from ..compute.video.foreground import Output
 from ..layers import provenance
-from ..layers.frames import in_time
-from ..layers.moving import correct_drift
 from ..layers.registration import register_series
+from ..layers.time_series import in_time
+from ..layers.transforms import correct_drift
 from ..layers.video import detect_foreground
 from .fields import LayerField, LayersField, SeveralField
 from .form import Form

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_kde import compute
-from napari_kde.compute.engine import lanes, sample
+from napari_kde.compute.engine import sampling, simd
 from napari_kde.compute.engine.blocks import Stencil, cut
 from napari_kde.compute.engine.image import Image
 from napari_kde.compute.engine.threads import run
@@ -29,9 +29,9 @@ def test_vector_exponential_is_accurate_and_ends_in_zero():
     @numba.njit
     def exp2(powers):
         out = np.empty_like(powers)
-        for at in range(0, len(powers), lanes.WIDTH):
-            biased = lanes.load(powers, (0,), at) * lanes.OCTAVE + lanes.BIAS
-            lanes.store(out, (0,), at, lanes.biased_exp2(biased))
+        for at in range(0, len(powers), simd.WIDTH):
+            biased = simd.load(powers, (0,), at) * simd.OCTAVE + simd.BIAS
+            simd.store(out, (0,), at, simd.biased_exp2(biased))
         return out
 
     powers = np.linspace(-125, 0, 160_000, dtype=np.float32)
@@ -84,7 +84,7 @@ def test_an_error_drops_the_work_not_yet_begun():
 def test_the_sample_finds_a_small_specimen_on_a_blank_field():
     image = np.zeros((1500, 1500))
     image[900:1100, 200:400] = np.random.default_rng(0).normal(100, 5, (200, 200))
-    (tiles,) = sample.tiles([Image.of(image)])
+    (tiles,) = sampling.tiles([Image.of(image)])
     assert np.mean(tiles > 0) > 0.4
 
 

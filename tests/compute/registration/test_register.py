@@ -11,8 +11,8 @@ from skimage import data
 
 import scenes
 from napari_kde import compute
-from napari_kde.compute.registration import motions, parzen
-from napari_kde.compute.registration.ascent import exponential
+from napari_kde.compute.registration import mutual_information, transforms
+from napari_kde.compute.registration.bfgs import exponential
 from napari_kde.compute.registration.estimators import Estimator
 
 FIXED, OTHER = scenes.two_contrasts()
@@ -223,14 +223,16 @@ def test_the_gradient_is_that_of_the_information():
     )
     points, start = (
         np.pad(rng.uniform(-1, 1, (3000, 3)), ((0, 0), (0, 3))),
-        motions.affine(12.0, 19),
+        transforms.affine(12.0, 19),
     )
-    values = np.clip(parzen.values_at(image, motions.affine(12.0, 20), points, np.nan) ** 2, 0, 1)
-    gradient, basis = np.zeros(12), motions.generators("affine", 3)
-    parzen.information(image, start, points, values, 12, gradient, np.empty((0, 12)))
+    values = np.clip(
+        mutual_information.values_at(image, transforms.affine(12.0, 20), points, np.nan) ** 2, 0, 1
+    )
+    gradient, basis = np.zeros(12), transforms.generators("affine", 3)
+    mutual_information.information(image, start, points, values, 12, gradient, np.empty((0, 12)))
 
     def at(step):
-        return parzen.information(
+        return mutual_information.information(
             image,
             start @ exponential(step, basis),
             points,

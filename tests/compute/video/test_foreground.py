@@ -7,8 +7,8 @@ from scipy import ndimage
 
 import scenes
 from napari_kde import compute
-from napari_kde.compute.video import cleaning
-from napari_kde.compute.video.model import Model
+from napari_kde.compute.video import morphology
+from napari_kde.compute.video.background_model import Model
 
 SCENE = 110 + 18 * scenes.texture((48, 120), 2)
 
@@ -47,7 +47,7 @@ def test_a_vote_is_a_box_filter_within_the_image(radius):
         ndimage.convolve(x, np.ones((2 * radius + 1,) * 2, int), mode="constant")
         for x in (1 * mask, np.ones(mask.shape, int))
     )
-    np.testing.assert_array_equal(cleaning._vote(mask, radius, 0.45), counts >= 0.45 * area)
+    np.testing.assert_array_equal(morphology._vote(mask, radius, 0.45), counts >= 0.45 * area)
 
 
 def test_the_four_outputs():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine import sample
+from ..engine import sampling
 from ..engine.blocks import Block, Stencil
 from ..engine.image import Image, Progress, brightness
 from ..engine.survey import total
@@ -57,7 +57,7 @@ class Values:
     @classmethod
     def of(cls, image: Image) -> "Values":
         if image.size > _THINNED:
-            values = brightness(sample.tiles([image])[0], axis=1)
+            values = brightness(sampling.tiles([image])[0], axis=1)
         else:
             axes = sum(n > 1 for n in (*image.stack_shape, *image.shape))
             every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)

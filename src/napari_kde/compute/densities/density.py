@@ -9,11 +9,11 @@ import numpy as np
 from ..engine.image import Image, Layout, Pixels, Progress
 from ..engine.options import Option, PerChannel, Settings, operation
 from ..engine.threads import stage
-from . import counting
+from . import histograms
 from .binning import MOST_BINS, Bins, checked_range, settle_bins
 from .interpolants import Interpolant
+from .kde_knn import Kernel, automatic_bandwidth, kernel_masses, neighbour_masses
 from .results import Density, JointDensity
-from .smoothing import Kernel, automatic_bandwidth, kernel_masses, neighbour_masses
 
 Range: TypeAlias = tuple[float, float]
 
@@ -106,14 +106,14 @@ def _probability(
         Bins(n, *span) for n, span in zip(_each(options["bins"], count, "bins"), spans, strict=True)
     ]
     if estimator == "isocontour":
-        masses = counting.areas(images, bins, options["interpolant"], progress)
+        masses = histograms.areas(images, bins, options["interpolant"], progress)
     elif estimator == "kernel":
         widths = _each(options["bandwidth"], count, "bandwidth")
         masses = kernel_masses(images, bins, options["kernel"], widths, progress)
     elif estimator == "knn":
         masses = neighbour_masses(images, bins, options["neighbors"], progress)
     else:
-        masses = counting.counts(images, bins, progress)
+        masses = histograms.counts(images, bins, progress)
     if not masses.sum() > 0:
         hint = " Isocontours need pixels that touch." if estimator == "isocontour" else ""
         raise ValueError(

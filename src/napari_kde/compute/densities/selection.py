@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
-from ..engine import sample
+from ..common import noise
+from ..engine import sampling
 from ..engine.blocks import Stencil, cut
 from ..engine.image import Array, Image, Layout, Pixels, Progress, brightness
 from ..engine.jit import kernel
 from ..engine.options import Option, Settings, operation
 from ..engine.pieces import Piece, assemble
-from ..filters import noise
-from .directions import CHROMA_PLANE, colours_of
-from .palette import cross_validated_bandwidth
+from .color import CHROMA_PLANE, colours_of
+from .color_quantization import cross_validated_bandwidth
 
 Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]
 
@@ -32,9 +32,9 @@ def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout
     if space != "hue" or min_chroma is not None:
         return {"min_chroma": min_chroma}
     source = colours_of(image, layout)
-    (tiles,) = sample.tiles([source])
+    (tiles,) = sampling.tiles([source])
     measured = noise.measure(np.einsum("kc,tc...->tk...", CHROMA_PLANE, tiles))
-    speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sample.white(tiles))
+    speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sampling.white(tiles))
     least = _CLEAR * max(cross_validated_bandwidth(source), speckle)
     colours = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
     colours = colours[~np.isnan(colours[:, 0])]

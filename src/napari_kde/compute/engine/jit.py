@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Only fused multiply-add: the rest of fastmath would delete NaN tests and reorder sums.
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-_LANES = f"{__package__}.lanes"
+_LANES = f"{__package__}.simd"
 
 
 def kernel(function: F) -> F:
@@ -43,7 +43,7 @@ class _Cache(FunctionCache):
 def _digest(name: str) -> str:
     module = sys.modules[name]
     used = {value.__module__ for value in vars(module).values() if is_jitted(value)}
-    if "lanes" in vars(module):
+    if "simd" in vars(module):
         used.add(_LANES)
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     for other in sorted(used - {name}):

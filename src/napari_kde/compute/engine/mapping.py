@@ -21,7 +21,7 @@ def apply(stencil: Stencil, image: Image, progress: Progress = None) -> Array:
     if not any(each.lazy for each in images):
         return _within(stencil, image.whole, *images, progress=progress)
 
-    from .graphs import Graph
+    from .dask_graph import Graph
 
     graph, bare = Graph(*images), replace(stencil, guides=())
     for block in between(image, _chunk_borders(graph.chunks), _reach(stencil)):

@@ -31,7 +31,7 @@ def assemble(
 ) -> Array:
     """An array like the target's from pieces that tile it. Lazy if asked, or if the source is."""
     if lazy or (source and source.lazy):
-        from .graphs import Graph
+        from .dask_graph import Graph
 
         graph = Graph(source) if source else Graph()
         for piece in pieces:

@@ -39,7 +39,7 @@ def total(
 
     blocks = cut(images[0], stencil)
     if any(image.lazy for image in images):
-        from .lazy import over_tiles
+        from .dask_stream import over_tiles
 
         return functools.reduce(add, over_tiles(of_part, blocks, images, progress))
     return of_part(blocks, images[0].whole, *images, progress=progress)

@@ -7,13 +7,13 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
+from ..common.window import Window
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress, as_array
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from .tuning import Choices, tune
+from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
-from .window import Window
 
 _CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, factor=2.4)
 

@@ -5,12 +5,12 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
+from ..common.separable import separable
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, Settings, operation
-from .separable import separable
-from .tuning import tune_size
+from .sure import tune_size
 
 # Smaller taps are below the precision of any sum, and would be slow denormals in float32.
 _SMALLEST_TAP = 1e-20

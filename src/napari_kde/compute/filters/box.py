@@ -4,13 +4,13 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
+from ..common import window
+from ..common.separable import separable
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, Settings, operation
-from . import window
-from .separable import separable
-from .tuning import tune_size
+from .sure import tune_size
 
 
 def box_taps(image: Image, size: float) -> list[np.ndarray]:

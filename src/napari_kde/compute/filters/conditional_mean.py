@@ -2,13 +2,13 @@
 
 from typing import Annotated, Unpack
 
+from ..common.window import Window
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from .tuning import Choices, tune
+from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
-from .window import Window
 
 _CHOICES = Choices(sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
 

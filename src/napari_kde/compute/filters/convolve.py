@@ -5,12 +5,12 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
+from ..common import window
+from ..common.separable import correlate, sums_of_known
 from ..engine.blocks import Block, Stencil, block_pixels
 from ..engine.image import Array, Image, Layout, Pixels, Progress, Region, Triple, as_array
 from ..engine.mapping import apply
 from ..engine.options import Option, operation
-from . import window
-from .separable import correlate, sums_of_known
 
 
 def _checked(weights: Array, image: Image) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Unpack
 
+from ..common import window
+from ..common.mode_seeking import Climb, EstimatorOption, Kernel, climb
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from . import window
-from .climb import Climb, EstimatorOption, Kernel, climb
-from .tuning import Choices, tune
+from .sure import Choices, tune
 
 _CHOICES = {
     "flat": Choices(sizes=(1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=3.4),

@@ -5,14 +5,14 @@ import math
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
+from ..common.mode_seeking import Estimator, EstimatorOption, Kernel, climb
+from ..common.window import Window
 from ..engine.blocks import Stencil
 from ..engine.image import Array, Image, Layout, Pixels, Progress
 from ..engine.mapping import apply
 from ..engine.options import Option, PerChannel, Settings, operation
-from .climb import Estimator, EstimatorOption, Kernel, climb
-from .tuning import Choices, tune
+from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
-from .window import Window
 
 _CHOICES = Choices(sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2.4)
 

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..engine import lanes, sample
+from ..common.window import FALL, Window, laid_out, likeness, normalised
+from ..engine import sampling, simd
 from ..engine.blocks import Block, Frame, Stencil, block_pixels
 from ..engine.image import Image
 from ..engine.jit import inline, kernel
-from ..engine.lanes import Vector
-from ..engine.padded import Padded, Units, pad
-from .window import FALL, Window, laid_out, likeness, normalised
+from ..engine.padding import Padded, Units, pad
+from ..engine.simd import Vector
 
 # A squared difference this large is from a missing pixel.
-_MISSING = lanes.FAR**2 / 2
+_MISSING = simd.FAR**2 / 2
 
 # Of 16 pixels: their values, the weighted sum of their taps' differences, and the sum of weights.
 _Sums: TypeAlias = tuple[Vector, Vector, Vector]
@@ -46,7 +46,7 @@ class _Rule(NamedTuple):
 
 class _Taps(NamedTuple):
     offsets: np.ndarray
-    powers: np.ndarray  # of the spatial weights, with `lanes.BIAS`
+    powers: np.ndarray  # of the spatial weights, with `simd.BIAS`
     gaussian: bool
     tonal: np.float32
 
@@ -57,7 +57,7 @@ def weighted_mean(weights: Weights, image: Image, guide: Image | None = None) ->
     strict = weights.kernel == "strict"
     # In these units Δ² is taken from the power of a Gaussian weight as it is.
     judged = Units.of(guide or image, weights.bandwidths, math.sqrt(FALL) if gaussian else None)
-    units = Units.of(image, sample.spread(*sample.tiles([image], 1))) if guide else judged
+    units = Units.of(image, sampling.spread(*sampling.tiles([image], 1))) if guide else judged
     tonal = np.float32(judged.bandwidth**2)
     tonal = np.nextafter(tonal, np.float32(0)) if strict else tonal
     fall = FALL / weights.sigma / weights.sigma
@@ -83,30 +83,30 @@ def _taps(rule: _Rule, image: Padded) -> _Taps:
     offsets, powers = np.empty(len(rule.steps), np.int64), np.empty(len(rule.steps), np.float32)
     for k in range(len(offsets)):
         offsets[k] = rule.steps[k, 0] * image.slab + rule.steps[k, 1] * image.row + rule.steps[k, 2]
-        powers[k] = lanes.BIAS - rule.fall * rule.squares[k]
+        powers[k] = simd.BIAS - rule.fall * rule.squares[k]
     return _Taps(offsets, powers, rule.gaussian, rule.tonal)
 
 
 @inline
 def _begun(image: Padded, at: int) -> _Sums:
-    centre = lanes.load(image.values, image.planes, at)
-    return centre, lanes.zeros_like(centre), lanes.full(1)
+    centre = simd.load(image.values, image.planes, at)
+    return centre, simd.zeros_like(centre), simd.full(1)
 
 
 @inline
 def _added(sums: _Sums, image: Padded, guide: Padded | None, taps: _Taps, at: int, k: int) -> _Sums:
     """The sums of the 16 pixels from `at`, with one more tap. The halo covers the taps."""
     (centre, moment, total), there = sums, at + taps.offsets[k]
-    step = lanes.load(image.values, image.planes, there) - centre
-    apart = lanes.squared_norm(step)
+    step = simd.load(image.values, image.planes, there) - centre
+    apart = simd.squared_norm(step)
     if guide is not None:
-        unlike = lanes.load(guide.values, guide.planes, there)
-        unlike -= lanes.load(guide.values, guide.planes, at)
-        apart = lanes.where(apart < _MISSING, lanes.squared_norm(unlike), apart)
+        unlike = simd.load(guide.values, guide.planes, there)
+        unlike -= simd.load(guide.values, guide.planes, at)
+        apart = simd.where(apart < _MISSING, simd.squared_norm(unlike), apart)
     if taps.gaussian:
-        weight = lanes.biased_exp2(taps.powers[k] - apart)
+        weight = simd.biased_exp2(taps.powers[k] - apart)
     else:
-        weight = lanes.where(apart <= taps.tonal, 1, 0)
+        weight = simd.where(apart <= taps.tonal, 1, 0)
     return centre, moment + weight * step, total + weight
 
 
@@ -115,8 +115,8 @@ def _shift(sums: _Sums, guide: Padded | None, at: int) -> Vector:
     """The weighted means of those pixels, less their own values."""
     _, moment, total = sums
     if guide is not None:
-        known = lanes.squared_norm(lanes.load(guide.values, guide.planes, at)) < _MISSING
-        moment = lanes.where(known, moment, 0)
+        known = simd.squared_norm(simd.load(guide.values, guide.planes, at)) < _MISSING
+        moment = simd.where(known, moment, 0)
     return moment / total
 
 
@@ -139,17 +139,17 @@ def _filter(
         for y in range(height):
             start = image.first + z * image.slab + y * image.row
             # Two vectors at a time, since each tap waits for the sums of the one before.
-            for x in range(0, width, 2 * lanes.WIDTH):
-                left, right = start + x, start + x + lanes.WIDTH
+            for x in range(0, width, 2 * simd.WIDTH):
+                left, right = start + x, start + x + simd.WIDTH
                 for c in range(len(image.planes)):
-                    lanes.prefetch(out, ((c * depth + z) * height + y) * width + x)
-                    lanes.prefetch(out, ((c * depth + z) * height + y) * width + x + lanes.WIDTH)
+                    simd.prefetch(out, ((c * depth + z) * height + y) * width + x)
+                    simd.prefetch(out, ((c * depth + z) * height + y) * width + x + simd.WIDTH)
                 a, b = _begun(image, left), _begun(image, right)
                 for k in range(len(taps.offsets)):
                     a = _added(a, image, guide, taps, left, k)
                     b = _added(b, image, guide, taps, right, k)
-                lanes.store(shifts, image.planes, x, _shift(a, guide, left))
-                lanes.store(shifts, image.planes, x + lanes.WIDTH, _shift(b, guide, right))
+                simd.store(shifts, image.planes, x, _shift(a, guide, left))
+                simd.store(shifts, image.planes, x + simd.WIDTH, _shift(b, guide, right))
             for c in range(len(image.planes)):
                 given = values[c, margin[0] + z, margin[1] + y, margin[2] :]
                 row, shift = out[c, z, y], shifts[image.planes[c] :]

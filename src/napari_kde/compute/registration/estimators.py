@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 from ..densities import isocontours
 from ..densities.results import JointDensity
 from ..engine.jit import kernel
-from . import motions, parzen
-from .matching import Match
+from . import mutual_information, transforms
 from .pyramid import Grid
+from .sampled_metric import Match
 
 Estimator: TypeAlias = Literal[
     "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
@@ -63,7 +63,9 @@ class _Joint:
         on_mesh = estimator in ("isocontour", "point")
         self._shape, world = _mesh(first, pitch) if on_mesh else _pixels(first, pitch)
         self._points = np.pad(world, ((0, 0), (0, 3)))
-        self._own = parzen.values_at(first.values, first.from_world, self._points, np.nan)
+        self._own = mutual_information.values_at(
+            first.values, first.from_world, self._points, np.nan
+        )
         if anchor is not None:
             self._own[np.isnan(self._seen(anchor))] = np.nan
         self.at: Callable[[np.ndarray], np.ndarray] = {
@@ -75,12 +77,12 @@ class _Joint:
         }[estimator]
 
     def _seen(self, placement: np.ndarray) -> np.ndarray:
-        return parzen.values_at(
+        return mutual_information.values_at(
             self._second.values, self._second.from_world @ placement, self._points, np.nan
         )
 
     def _indices(self, placement: np.ndarray) -> np.ndarray:
-        return motions.move(self._second.from_world @ placement, self._points[:, :3])
+        return transforms.move(self._second.from_world @ placement, self._points[:, :3])
 
     def _in_bins(self, values: np.ndarray) -> np.ndarray:
         return np.clip(values, 0, 1) * (self._bins * (1 - 1e-6))
@@ -136,7 +138,7 @@ def _pixels(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
     """The image's own pixels, or every few of them."""
     thinned = grid.thinned(pitch)
     shape = thinned.values.shape
-    return shape, motions.move(thinned.to_world, np.indices(shape).reshape(3, -1).T)
+    return shape, transforms.move(thinned.to_world, np.indices(shape).reshape(3, -1).T)
 
 
 def _mesh(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
@@ -148,7 +150,7 @@ def _mesh(grid: Grid, pitch: float) -> tuple[tuple[int, ...], np.ndarray]:
     turn = Rotation.from_rotvec(np.where(sides > 16, np.array([3.1, 2.3, 1.7]) / sides.clip(1), 0))
     lattice = turn.apply(np.indices(tuple(cells + 1)).reshape(3, -1).T - cells / 2) + cells / 2
     indices = lattice * (lengths / cells.clip(1))
-    return tuple((cells + 1).tolist()), motions.move(grid.to_world, indices)
+    return tuple((cells + 1).tolist()), transforms.move(grid.to_world, indices)
 
 
 @kernel

@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 from ..engine.image import Progress
 from ..engine.options import Option, operation
 from ..engine.threads import run, stage
-from . import motions
+from . import transforms
 from .estimators import Estimator, check, information
 from .register import Pair, Picture, sources
-from .result import Registration
+from .registration import Registration
 
 PARAMETERS = ("angle", "shift_y", "shift_x", "shift_z", "scale", "scale_y", "scale_x", "shear")
 MOST_PLACEMENTS = 100_000
@@ -82,8 +82,8 @@ def landscape(
     a, b = sources(fixed, moving, pair, stage(progress, 0, 0), _PIXELS)
     if "shift_z" in values and a.image.ndim == 2:
         raise ValueError("shift_z is for 3D images.")
-    start = motions.embed((around or Registration(np.eye(4))).matrix)
-    centre = motions.move(start, b.centre[None])[0]
+    start = transforms.embed((around or Registration(np.eye(4))).matrix)
+    centre = transforms.move(start, b.centre[None])[0]
     backs = [
         np.linalg.inv(
             _motion(
@@ -113,4 +113,4 @@ def _motion(given: Mapping[str, float], centre: np.ndarray, ndim: int) -> np.nda
         Rotation.from_euler("x", given.get("angle", 0), degrees=True).as_matrix() @ shear * scales
     )
     shift = [given.get(f"shift_{axis}", 0) for axis in "zyx"]
-    return motions.affine(linear, centre + shift - linear @ centre)
+    return transforms.affine(linear, centre + shift - linear @ centre)

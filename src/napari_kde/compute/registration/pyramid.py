@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..filters.separable import smooth
-from . import motions
+from ..common.separable import smooth
+from . import transforms
 
 Feature: TypeAlias = Literal["intensity", "edges"]
 
@@ -44,7 +44,7 @@ class Grid:
     @property
     def corners(self) -> np.ndarray:
         ends = itertools.product(*((0, n - 1) for n in self.values.shape))
-        return motions.move(self.to_world, np.array(list(ends)))
+        return transforms.move(self.to_world, np.array(list(ends)))
 
     @functools.cached_property
     def surround(self) -> float:
@@ -74,7 +74,7 @@ class Grid:
         steps = np.clip(pitch / self.pixel + 1e-6, 1, np.maximum(shape // 3, 1)).astype(int)
         starts = (shape - 1) % steps // 2
         kept = self.values[tuple(slice(a, None, n) for a, n in zip(starts, steps, strict=True))]
-        return Grid(np.ascontiguousarray(kept), self.to_world @ motions.affine(steps, starts))
+        return Grid(np.ascontiguousarray(kept), self.to_world @ transforms.affine(steps, starts))
 
     def stretched(self, span: tuple[np.float32, np.float32] | None = None) -> "Grid":
         """With the span, or else nearly all values, from 0 to 1, and the rest clipped."""

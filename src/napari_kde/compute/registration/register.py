@@ -7,12 +7,12 @@ import numpy as np
 from ..engine.image import Array, ChannelAxis, Mask, Progress
 from ..engine.options import Option, operation
 from ..engine.threads import stage
-from . import estimators, motions
+from . import estimators, transforms
 from .estimators import Estimator
-from .motions import Model
-from .result import Registration
-from .solving import solve
-from .source import WORKING_PIXELS, Source, levels_of
+from .pipeline import solve
+from .reading import WORKING_PIXELS, Source, levels_of
+from .registration import Registration
+from .transforms import Model
 
 Picture: TypeAlias = Annotated[
     Array, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
@@ -53,8 +53,8 @@ def sources(
         )
     if ndim == 3 and 1 in a[0].shape + b[0].shape:
         raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
-    to_a = motions.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
-    to_b = motions.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
+    to_a = transforms.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
+    to_b = transforms.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
     first = Source(a, to_a, stage(progress, 0, 0.5), pixels)
     return first, Source(b, to_b, stage(progress, 0.5, 1), pixels)
 

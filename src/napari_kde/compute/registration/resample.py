@@ -12,7 +12,7 @@ from ..engine.blocks import Block, Stencil, cut
 from ..engine.image import Array, Image, Layout, Pixels, Progress, Region
 from ..engine.options import Option, operation
 from ..engine.pieces import Piece, assemble
-from . import motions
+from . import transforms
 
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
 
@@ -87,13 +87,13 @@ def _inverses(matrix: Any, image: Image) -> list[np.ndarray]:
             f"matrix holds {len(matrices)} matrices, and must hold one for each index of the first "
             f"stack axis. The stack's shape is {image.stack_shape}."
         )
-    return [np.linalg.inv(motions.checked_placement(x, image.ndim, "matrix")) for x in matrices]
+    return [np.linalg.inv(transforms.checked_placement(x, image.ndim, "matrix")) for x in matrices]
 
 
 def _needed(image: Image, block: Block, back: np.ndarray, interpolation: Interpolation) -> Region:
     """The part of the image that a block of the result depends on. It is never empty."""
     corners = np.array(list(itertools.product(*((k.start, k.stop - 1) for k in block.core))))
-    at, shape, reach = motions.move(back, corners), np.array(image.shape), _REACH[interpolation]
+    at, shape, reach = transforms.move(back, corners), np.array(image.shape), _REACH[interpolation]
     start = np.clip(np.floor(at.min(axis=0)) - reach, 0, shape - 1).astype(int)
     stop = np.clip(np.ceil(at.max(axis=0)) + reach + 1, start + 1, shape).astype(int)
     z, y, x = itertools.starmap(slice, zip(start.tolist(), stop.tolist(), strict=True))
@@ -110,9 +110,9 @@ def _sample(
     """A block of the result, from the part of the image in the box."""
     values, mask = part.data, part.mask
     local = (
-        motions.affine(1, [-k.start for k in box])
+        transforms.affine(1, [-k.start for k in box])
         @ back
-        @ motions.affine(1, [k.start for k in block.core])
+        @ transforms.affine(1, [k.start for k in block.core])
     )
     flat = values.shape[1] == block.shape[0] == 1 and np.array_equal(local[0], np.eye(4)[0])
 

@@ -9,12 +9,12 @@ import numpy as np
 from ..engine.image import Array, ChannelAxis, Image, Mask, Progress, brightness
 from ..engine.options import Option, operation
 from ..engine.threads import stage
-from . import estimators, motions
+from . import estimators, transforms
+from .pipeline import solve
+from .reading import Source
 from .register import EstimatorOption, Placement
+from .registration import Registration
 from .resample import resample
-from .result import Registration
-from .solving import solve
-from .source import Source
 
 Solver = Callable[[Source, Source, np.ndarray], Registration]
 
@@ -63,7 +63,7 @@ def register_series(
     if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
         raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
     estimators.check(estimator, clip.ndim)
-    placed = motions.checked_placement(to_world, clip.ndim, "to_world")
+    placed = transforms.checked_placement(to_world, clip.ndim, "to_world")
 
     count, passes = clip.stack_shape[0], 1 + (reference == "mean")
     # Within a frame, progress is reported only so that it can cancel.
@@ -121,7 +121,7 @@ def _follow(
                 waiting = [*unproven.items()]
                 unproven = dict(waiting[:1] + waiting[1:][-2:]) | {index: frame}
         elif step.reliable:
-            unproven, last = {}, base @ motions.embed(step.matrix)
+            unproven, last = {}, base @ transforms.embed(step.matrix)
             fixed, base = (frame, last) if chained else (fixed, base)
         found.append(replace(step, matrix=last[3 - step.ndim :, 3 - step.ndim :]))
     return found

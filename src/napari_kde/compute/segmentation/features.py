@@ -9,11 +9,11 @@ import numpy as np
 from scipy import ndimage
 from skimage import color
 
-from ..engine import sample
+from ..common import noise
+from ..common.separable import smooth
+from ..engine import sampling
 from ..engine.image import Image
-from ..filters import noise
 from ..filters.binomial import binomial_taps
-from ..filters.separable import smooth
 
 BINS = 32
 _TABLE = 1024
@@ -61,12 +61,12 @@ class Sample:
             raise ValueError(
                 f"rgb=True needs three channels on channel_axis, not {image.channels}."
             )
-        self._image, (self._tiles,) = image, sample.tiles([image])
+        self._image, (self._tiles,) = image, sampling.tiles([image])
         if in_time:  # frames are never blurred together
             self._image = replace(image, spacing=(math.inf, *image.spacing[1:]))
         self._white = None
         if rgb:
-            self._white = sample.white(self._tiles)
+            self._white = sampling.white(self._tiles)
             self._tiles = self.space(0).convert(self._tiles.swapaxes(0, 1)).swapaxes(0, 1)
 
     def space(self, smoothing: float) -> Space:
@@ -107,7 +107,7 @@ class Sample:
 
     def _spread(self, smoothing: float) -> np.ndarray:
         # CIELAB's distances mean the same on each axis, and white is 100 from black.
-        return sample.spread(self.tiles(smoothing)) if self._white is None else np.full(3, 100.0)
+        return sampling.spread(self.tiles(smoothing)) if self._white is None else np.full(3, 100.0)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import lanes
+from ..engine import simd
 from ..engine.image import Progress
 from ..engine.jit import inline, kernel
-from .graph import Borders, Graph, number, regroup, root
+from .region_graph import Borders, Graph, number, regroup, root
 
 # How fast the limit rises from round to round.
 _RISE = 1.15
@@ -91,11 +91,11 @@ def _mode_distance(graph: Graph, a: int, b: int) -> float:
 def _overlap(graph: Graph, a: int, b: int, feature: int) -> float:
     """Bhattacharyya's coefficient of two regions' densities: 1 if equal, 0 if disjoint."""
     features, bins = graph.densities.shape[1:]
-    total = lanes.full(0)
-    for k in range(feature * bins, (feature + 1) * bins, lanes.WIDTH):
-        p = lanes.load(graph.densities, (a * features * bins,), k)
-        total += lanes.sqrt(p * lanes.load(graph.densities, (b * features * bins,), k))
-    return min(lanes.totals(total)[0] / np.sqrt(graph.sizes[a] * graph.sizes[b]), 1.0)
+    total = simd.full(0)
+    for k in range(feature * bins, (feature + 1) * bins, simd.WIDTH):
+        p = simd.load(graph.densities, (a * features * bins,), k)
+        total += simd.sqrt(p * simd.load(graph.densities, (b * features * bins,), k))
+    return min(simd.totals(total)[0] / np.sqrt(graph.sizes[a] * graph.sizes[b]), 1.0)
 
 
 @inline

@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
+from ..common.mode_seeking import EstimatorOption
 from ..engine.image import Array, Image, Layout, Pixels, Progress, as_option, by_channel
 from ..engine.options import Option, PerChannel, Settings, operation
 from ..engine.survey import total
 from ..engine.threads import stage
-from ..filters.climb import EstimatorOption
 from ..filters.mean_shift import ascent
 from .features import Levels, Sample
-from .fragments import Linker
-from .joining import join
+from .stitching import join
+from .superpixels import Linker
 from .tree import Merge, SegmentTree
 
 _SpatialBandwidth: TypeAlias = Annotated[

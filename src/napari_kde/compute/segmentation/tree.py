@@ -9,11 +9,11 @@ import numpy as np
 from ..engine.image import Array, Image
 from ..engine.options import Option, operation
 from ..engine.pieces import Piece, assemble
-from .classes import classes_of
-from .fragments import Linker, Patch
-from .graph import add_up, connect, contract
-from .joining import Joined
+from .clustering import classes_of
 from .merging import absorb_small
+from .region_graph import add_up, connect, contract
+from .stitching import Joined
+from .superpixels import Linker, Patch
 
 Merge: TypeAlias = Annotated[
     float, Option("Higher gives fewer, larger regions. 0 merges none.", at_least=0)

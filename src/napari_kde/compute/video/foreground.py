@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..engine import sample
+from ..common import noise
+from ..engine import sampling
 from ..engine.image import Array, ChannelAxis, Image, Mask, Progress
 from ..engine.options import Option, operation
 from ..engine.threads import run, stage
-from ..filters import noise
-from .cleaning import cleaned
-from .light import lighting
-from .model import Model, flattened
+from .background_model import Model, flattened
+from .illumination import lighting
+from .morphology import cleaned
 
 Output: TypeAlias = Literal["mask", "background", "subtracted", "probability"]
 
@@ -121,7 +121,7 @@ class Foreground:
         return result
 
     def _lazily(self, output: Output, like: Image, dtype: np.dtype[Any]) -> Array:
-        from ..engine.graphs import Graph
+        from ..engine.dask_graph import Graph
 
         clip, graph = self._clip, Graph(self._clip)
         make = functools.partial(self._judge.output, output)
@@ -249,11 +249,11 @@ def detect_foreground(
             f"The model needs {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
             "Use fewer samples, or crop or downsample the frames."
         )
-    (tiles,) = sample.tiles([clip])
+    (tiles,) = sampling.tiles([clip])
     # Channels count by their noise, and the one with the most to show spans about 1.
     level = noise.measure(tiles).level
-    unit = (level * np.max(sample.spread(tiles) / level)).astype(clip.dtype)
-    offset = sample.typical(tiles).astype(clip.dtype)
+    unit = (level * np.max(sampling.spread(tiles) / level)).astype(clip.dtype)
+    offset = sampling.typical(tiles).astype(clip.dtype)
     shadows = clip.channels == 3 if shadows is None else shadows
     judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
     found = Foreground(clip, judge, _stretches(count, samples, window, training))

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox
 from skimage.color import hsv2rgb
 
 from ...compute import JointDensity
-from ...compute.densities.directions import CHROMA_PLANE, MAP_RADIUS
+from ...compute.densities.color import CHROMA_PLANE, MAP_RADIUS
 from ...compute.densities.selection import Space
 from ...layers.densities import SELECTION_COLOURS
 from .canvas import COLOURS, Canvas, picture

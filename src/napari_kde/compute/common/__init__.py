@@ -1,0 +1,1 @@
+"""What several jobs share: noise estimation, smoothing, mode seeking and labels."""

@@ -1,0 +1,307 @@
+"""One step of mean shift, by each estimator of the density around a point.
+
+Each kernel moves the `active` points of a swarm to the weighted mean of their windows, keeps those
+that go on at the front of `active`, and returns their number. A vector holds 16 pixels of a
+window's row. Stepping every point once, rather than one point to its end, lets the processor
+overlap their sums. The halo covers every window, with a pixel to spare.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from ..engine import simd
+from ..engine.image import Triple
+from ..engine.jit import inline, kernel
+from ..engine.padding import Padded
+from ..engine.simd import Vector
+from .quadrature import Mesh
+
+# A window with less weight than this holds nothing like its point.
+_EMPTY = 1e-9
+
+Position = tuple[float32, float32, float32]
+
+
+class Swarm(NamedTuple):
+    """A moving point for each pixel of a block."""
+
+    starts: np.ndarray  # where in the padded block each began
+    positions: np.ndarray  # (point, axis), in pixels from its start
+    values: np.ndarray  # (channel, point)
+    planes: tuple[int, ...]
+
+
+class Rule(NamedTuple):
+    """The window, the weights and when to stop. Lengths and bandwidths are squared."""
+
+    pitch: Position  # the squared pixel size along each axis
+    row: float32  # the pixel size along y, not squared
+    extent: Position  # the window's radius along each axis, in that axis's pixels
+    span: Triple  # how many pixels along each axis a window can hold
+    radius: float32
+    tonal: float32
+    per_spatial: float32  # the reciprocals of the two bandwidths
+    per_tonal: float32
+    gaussian: bool
+    spatial_fall: float32  # what d² and Δ² take from the power of a Gaussian weight
+    tonal_fall: float32
+    tolerance: float32
+    leash: float32
+
+
+@kernel
+def start(image: Padded, swarm: Swarm, active: np.ndarray) -> int:
+    """Put each point on its pixel. Those that are not missing are active."""
+    point = going = 0
+    for z in range(image.shape[0]):
+        for y in range(image.shape[1]):
+            for x in range(image.shape[2]):
+                at = swarm.starts[point] = image.first + z * image.slab + y * image.row + x
+                for channel in range(len(image.planes)):
+                    swarm.values[channel, point] = image.values[image.planes[channel] + at]
+                active[going] = point
+                going += image.values[at] < simd.FAR / 2
+                point += 1
+    return going
+
+
+@inline
+def _first(position: float32, extent: float32) -> tuple[int, float32]:
+    """The window's first pixel along one axis, and how far that lies from the point."""
+    index = math.ceil(position - extent)
+    return index, float32(index) - position
+
+
+@inline
+def _corner(
+    image: Padded, swarm: Swarm, rule: Rule, point: int, centroid: Position
+) -> tuple[int, float32, float32, float32]:
+    """The first pixel of a point's window, for things that lie `centroid` beyond their pixel."""
+    z, dz = _first(swarm.positions[point, 0] - centroid[0], rule.extent[0])
+    y, dy = _first(swarm.positions[point, 1] - centroid[1], rule.extent[1])
+    x, dx = _first(swarm.positions[point, 2] - centroid[2], rule.extent[2])
+    return swarm.starts[point] + z * image.slab + y * image.row + x, dz, dy, dx
+
+
+@inline
+def _weight(rule: Rule, inside: Vector, distance: Vector, step: Vector) -> Vector:
+    apart = simd.squared_norm(step)
+    if rule.gaussian:
+        power = simd.BIAS - distance * rule.spatial_fall - apart * rule.tonal_fall
+        return simd.where(inside, simd.biased_exp2(power), 0)
+    return simd.where(inside & (apart <= rule.tonal), 1, 0)
+
+
+@inline
+def _advance(
+    swarm: Swarm,
+    rule: Rule,
+    point: int,
+    mass: Vector,
+    pull: tuple[Vector, Vector, Vector],
+    moment: Vector,
+) -> bool:
+    """Move a point by the means of its window's sums, and say whether it goes on."""
+    sums = simd.totals((mass, pull[0], pull[1], pull[2], moment))
+    if sums[0] < _EMPTY:
+        return False
+    share = float32(1) / sums[0]
+    moved = strayed = changed = float32(0)
+    for axis in range(3):
+        step = sums[1 + axis] * share
+        position = swarm.positions[point, axis] + step
+        swarm.positions[point, axis] = position
+        moved += step * step * rule.pitch[axis]
+        strayed += position * position * rule.pitch[axis]
+    for channel in range(len(swarm.planes)):
+        step = sums[4 + channel] * share
+        swarm.values[channel, point] += step
+        changed += step * step
+    length = moved * rule.per_spatial + changed * rule.per_tonal
+    return bool((length >= rule.tolerance) & (length > 0) & (strayed <= rule.leash))
+
+
+@kernel
+def over_pixels(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray) -> int:
+    """The density is a sum over pixels."""
+    going = 0
+    for point in active:
+        value = simd.repeat(swarm.values, swarm.planes, point)
+        corner, z, y, x = _corner(image, swarm, rule, point, (float32(0), float32(0), float32(0)))
+        mass = pull_z = pull_y = pull_x = simd.full(0)
+        moment = simd.zeros_like(value)
+        for k in range(rule.span[0]):
+            dz = z + float32(k)
+            for column in range(0, rule.span[2], simd.WIDTH):
+                dx, dy = simd.ramp() + (x + float32(column)), simd.full(y * rule.row)
+                across = dx * dx * rule.pitch[2] + dz * dz * rule.pitch[0]
+                at, strip = corner + k * image.slab + column, simd.full(0)
+                for _ in range(rule.span[1]):
+                    distance = dy * dy + across
+                    step = simd.load(image.values, image.planes, at) - value
+                    weight = _weight(rule, distance <= rule.radius, distance, step)
+                    strip += weight
+                    pull_y += weight * dy
+                    moment += weight * step
+                    dy += rule.row
+                    at += image.row
+                mass += strip
+                pull_z += strip * dz
+                pull_x += strip * dx
+        active[going] = point
+        going += _advance(
+            swarm, rule, point, mass, (pull_z, pull_y * (float32(1) / rule.row), pull_x), moment
+        )
+    return going
+
+
+@inline
+def _vertex(image: Padded, at: int, mesh: Mesh, simplex: int, vertex: int) -> Vector:
+    at += mesh.vertices[simplex, vertex, 0] * image.slab
+    at += mesh.vertices[simplex, vertex, 1] * image.row + mesh.vertices[simplex, vertex, 2]
+    return simd.load(image.values, image.planes, at)
+
+
+@inline
+def _centroid(mesh: Mesh, simplex: int) -> Position:
+    return mesh.centroids[simplex, 0], mesh.centroids[simplex, 1], mesh.centroids[simplex, 2]
+
+
+@kernel
+def over_simplices(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray, mesh: Mesh) -> int:
+    """The density is an integral over the continuous image, taken by quadrature.
+
+    A simplex with a missing vertex has no weight, since each point holds some of every vertex.
+    """
+    going = 0
+    for point in active:
+        value = simd.repeat(swarm.values, swarm.planes, point)
+        mass = pull_z = pull_y = pull_x = simd.full(0)
+        moment = simd.zeros_like(value)
+        for simplex in range(len(mesh.vertices)):
+            corner, z, y, x = _corner(image, swarm, rule, point, _centroid(mesh, simplex))
+            for line in range(rule.span[0] * rule.span[1]):
+                k, j = divmod(line, rule.span[1])
+                dz, dy = z + float32(k), y + float32(j)
+                across = dz * dz * rule.pitch[0] + dy * dy * rule.pitch[1]
+                if across > rule.radius:
+                    continue
+                for column in range(0, rule.span[2], simd.WIDTH):
+                    dx = simd.ramp() + (x + float32(column))
+                    inside = dx * dx * rule.pitch[2] + across <= rule.radius
+                    at = corner + k * image.slab + j * image.row + column
+                    base = _vertex(image, at, mesh, simplex, 0)
+                    a = _vertex(image, at, mesh, simplex, 1) - base
+                    b = _vertex(image, at, mesh, simplex, 2) - base
+                    c = _vertex(image, at, mesh, simplex, 3) - base
+                    base -= value
+                    for n in range(len(mesh.shares)):
+                        step = base + a * mesh.shares[n, 0] + b * mesh.shares[n, 1]
+                        step += c * mesh.shares[n, 2]
+                        pz, py = dz + mesh.points[simplex, n, 0], dy + mesh.points[simplex, n, 1]
+                        px = dx + mesh.points[simplex, n, 2]
+                        distance = px * px * rule.pitch[2]
+                        distance += pz * pz * rule.pitch[0] + py * py * rule.pitch[1]
+                        weight = _weight(rule, inside, distance, step)
+                        mass += weight
+                        pull_z += weight * pz
+                        pull_y += weight * py
+                        pull_x += weight * px
+                        moment += weight * step
+        active[going] = point
+        going += _advance(swarm, rule, point, mass, (pull_z, pull_y, pull_x), moment)
+    return going
+
+
+# Every triangle is made at least this thick in value, in bandwidths, so that a flat one has area.
+_THICKNESS = float32(2.0**-16)
+
+
+@inline
+def _slice(
+    near: Vector, far: Vector, apex: Vector, slope: Vector, share: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """The part between two levels of a triangle whose base is level and whose apex is not.
+
+    `near` and `far` are the levels, from the base towards the apex. Returns the area, its moment
+    of value, and its moment of the fraction of the way from apex to base. They are taken from the
+    levels, never from the apex, so that a hot pixel there costs no precision.
+    """
+    wide, narrow = (apex - near) * slope, (apex - far) * slope
+    thickness = (far - near) * share
+    area = thickness * (wide + narrow)
+    moment = area * near + thickness * (far - near) * (wide + narrow * 2) * (1 / 3)
+    return area, moment, thickness * (wide * (wide + narrow) + narrow * narrow) * (2 / 3)
+
+
+@inline
+def _clip_triangle(
+    u: Vector, v: Vector, w: Vector, limit: float32
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Where a triangle with these vertex values is within ±limit.
+
+    Returns the share of its area, the moment of value, and the moments of the barycentric
+    coordinates of its first and last vertices.
+    """
+    low, high = simd.minimum(u, simd.minimum(v, w)), simd.maximum(u, simd.maximum(v, w))
+    middle = simd.maximum(simd.minimum(u, v), simd.minimum(simd.maximum(u, v), w))
+    # Ties go by the order of the vertices, so that exactly one is lowest and one highest.
+    u_low, u_high = (u <= v) & (u <= w), (v < u) & (w < u)
+    w_low, w_high = (w < u) & (w < v), (u <= w) & (v <= w)
+    low, high = low - _THICKNESS, high + _THICKNESS
+    share = 1 / simd.maximum(high - low, _THICKNESS)
+
+    # The level of the middle vertex cuts the triangle into two with level bases.
+    bottom = simd.minimum(simd.maximum(middle, -limit), high)
+    top = simd.maximum(simd.minimum(high, limit), bottom)
+    slope = 1 / simd.maximum(high - middle, _THICKNESS)
+    upper, upper_moment, upper_base = _slice(bottom, top, high, slope, share)
+    top = simd.maximum(simd.minimum(middle, limit), low)
+    bottom = simd.minimum(simd.maximum(low, -limit), top)
+    slope = -1 / simd.maximum(middle - low, _THICKNESS)
+    lower, lower_moment, lower_base = _slice(top, bottom, low, slope, 0 - share)
+
+    # The centre of the common base is half the middle vertex and half a point of the long edge.
+    of_middle = (upper_base + lower_base) * 0.5
+    of_high = upper - upper_base + of_middle * (middle - low) * share
+    of_low = upper + lower - of_middle - of_high
+    of_u = simd.where(u_low, of_low, simd.where(u_high, of_high, of_middle))
+    of_w = simd.where(w_low, of_low, simd.where(w_high, of_high, of_middle))
+    return upper + lower, upper_moment + lower_moment, of_u, of_w
+
+
+@kernel
+def over_triangles(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray, mesh: Mesh) -> int:
+    """The same integral, exactly: for one channel in the (y, x) plane with a flat kernel."""
+    going = 0
+    limit = np.sqrt(rule.tonal) + float32(2) * _THICKNESS
+    for point in active:
+        value = simd.repeat(swarm.values, swarm.planes, point)
+        mass = pull_y = pull_x = moment = simd.full(0)
+        for simplex in range(2):
+            centroid = _centroid(mesh, simplex)
+            corner, _, y, x = _corner(image, swarm, rule, point, centroid)
+            # The vertices are (0, 0), then (1, 0) or (0, 1), then (1, 1).
+            down = mesh.vertices[simplex, 1, 1] == 1
+            for j in range(rule.span[1]):
+                dy = y + float32(j)
+                for column in range(0, rule.span[2], simd.WIDTH):
+                    dx = simd.ramp() + (x + float32(column))
+                    at = corner + j * image.row + column
+                    u = _vertex(image, at, mesh, simplex, 0) - value
+                    v = _vertex(image, at, mesh, simplex, 1) - value
+                    w = _vertex(image, at, mesh, simplex, 2) - value
+                    area, part, of_u, of_w = _clip_triangle(u, v, w, limit)
+                    inside = dx * dx * rule.pitch[2] + dy * dy * rule.pitch[1] <= rule.radius
+                    inside = inside & (u + v + w < simd.FAR / 2)
+                    of_y, of_x = (area - of_u, of_w) if down else (of_w, area - of_u)
+                    mass += simd.where(inside, area, 0)
+                    moment += simd.where(inside, part, 0)
+                    pull_y += simd.where(inside, area * (dy - centroid[1]) + of_y, 0)
+                    pull_x += simd.where(inside, area * (dx - centroid[2]) + of_x, 0)
+        active[going] = point
+        going += _advance(swarm, rule, point, mass, (simd.full(0), pull_y, pull_x), moment)
+    return going

@@ -1,0 +1,166 @@
+"""Automatic options: those that minimise an estimate of the error against the clean image."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..common import noise
+from ..engine import sampling
+from ..engine.blocks import Stencil
+from ..engine.image import Image, Progress, as_option, by_channel
+from ..engine.mapping import apply
+from ..engine.options import PerChannel
+from ..engine.threads import stage
+
+# Range bandwidths to choose from, in units of the noise.
+_FACTORS = 2.0 ** (np.arange(-3, 17) / 4)
+# A guide is not probed, so it might share the image's noise unseen. Its bandwidth is kept above its
+# own noise, and in a guide without noise, is counted in this share of the spread.
+_LEAST_GUIDED, _CLEANEST_GUIDE = 2.0, 0.01
+# The probe's strength in units of the noise: enough to see past a hard threshold's jumps.
+_PROBE = 0.25
+_COARSEST_STEP = 8.0
+# A trial is at most this many blocks' work, and needs no more pixels than `_ENOUGH`.
+_AFFORDABLE = 4
+_ENOUGH = 40_000
+_MOST_PROBES = 4
+# Pixels at a tile's rim see the next tile, so they are not scored.
+_RIM = 3
+# A wider window or bandwidth must lower the error by this share to be worth its time and its blur.
+_WORTHWHILE = 0.004
+# Steps of (size, factor). The long ones pass over the ripples that a hard threshold leaves.
+_MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0, -1))
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a filter offers: its spatial sizes, and the size and factor from which to search."""
+
+    sizes: Sequence[float]
+    size: float
+    factor: float
+
+
+def tune(
+    image: Image,
+    build: Callable[..., Stencil],
+    choices: Choices,
+    size: float | None,
+    bandwidth: PerChannel | None,
+    progress: Progress,
+    guide: Image | None = None,
+) -> tuple[float, PerChannel]:
+    """Fill in whichever of a filter's spatial size and range bandwidth is None.
+
+    `build(image, size, bandwidths)` makes the filter. It is tried on a sample and judged by Stein's
+    unbiased risk estimate: the squared residual, plus twice what the output follows of the noise.
+    That is measured by adding a probe of the noise's own local strength. Each channel's bandwidth
+    is the same multiple of its noise, or of the `guide`'s, which `build` is then given too.
+    """
+    if size is not None and bandwidth is not None:
+        return size, bandwidth
+    typical = build(image, size or choices.size, np.ones(image.channels))
+    trial = _Trial(image, _AFFORDABLE * typical.pixels // typical.passes, progress, guide)
+    if guide:
+        build = functools.partial(build, guide=trial.guide)
+    if not trial.noisy:
+        return size or choices.sizes[0], as_option(trial.noise) if bandwidth is None else bandwidth
+
+    sizes = choices.sizes if size is None else [size]
+    if bandwidth is None:
+        factors = np.outer(
+            _FACTORS[(_LEAST_GUIDED if guide else 1.2 * trial.step) <= _FACTORS],
+            np.ones(len(trial.noise)),
+        )
+    else:
+        factors = (guide or image).per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
+    i, j = _descend(
+        lambda i, j: trial.risk(build(trial.image, sizes[i], factors[j])),
+        (len(sizes), len(factors)),
+        (_nearest(sizes, choices.size), _nearest(factors[:, 0], choices.factor)),
+    )
+    return sizes[i], as_option(factors[j] * trial.noise) if bandwidth is None else bandwidth
+
+
+def tune_size(
+    image: Image, build: Callable[[Image, float], Stencil], sizes: Sequence[int], progress: Progress
+) -> int:
+    """The same, for a filter that has only a size."""
+    trial = _Trial(image, _AFFORDABLE * build(image, sizes[0]).pixels, progress)
+    if not trial.noisy:
+        return sizes[0]
+    best, _ = _descend(
+        lambda i, _: trial.risk(build(trial.image, sizes[i])), (len(sizes), 1), (0, 0)
+    )
+    return sizes[best]
+
+
+class _Trial:
+    """A sample in units of its noise, stacked on a copy with a probe of more noise added."""
+
+    def __init__(
+        self, like: Image, pixels: int, progress: Progress, guide: Image | None = None
+    ) -> None:
+        own, *guiding = sampling.tiles([like, guide] if guide else [like])
+        found = noise.measure(own)
+        self.noise, self.noisy = found.level, found.noisy
+        self._progress = stage(progress, 0, 0)
+        # A slow filter is tried on fewer tiles. A small image is probed several times over.
+        held, each = len(found.tiles), found.tiles[0, 0].size
+        wanted = np.clip(_ENOUGH // each, held, _MOST_PROBES * held)
+        chosen = np.arange(np.clip(pixels // each, 1, wanted)) % held
+        tiles, variance = found.tiles[chosen], found.variance[chosen]
+        scored = np.zeros(tiles.shape, bool)
+        rims = [min(_RIM, n // 8) for n in tiles.shape[2:]]
+        scored[(..., *(slice(k, -k or None) for k in rims))] = True
+        scored &= (variance > 0) & ~np.isnan(tiles)
+        probe = np.random.default_rng(0).choice([-1.0, 1.0], tiles.shape) * np.sqrt(variance)
+
+        # The tiles are laid side by side, along the last axis on which the image extends.
+        axis = 3 - int(np.argmax(np.array(like.shape[::-1]) > 1))
+        values, probe, scored = (np.concatenate(x, axis=axis) for x in (tiles, probe, scored))
+        # Where values are whole counts, a probe or a bandwidth of less than one sees no neighbour.
+        gaps = np.diff(np.unique(values[0].ravel()[:20_000]))
+        self.step = float(np.fmin.reduce(gaps, initial=_COARSEST_STEP))
+        self._strength = float(np.clip(self.step, _PROBE, 1))
+        both = np.stack([values, values + self._strength * probe]).astype(np.float32)
+        self.image = replace(like, data=both, channel_axis=1, stack_axes=(0,), mask=None)
+        for each in guiding:
+            self.noise = np.maximum(
+                noise.measure(each).level, _CLEANEST_GUIDE * sampling.spread(each)
+            )
+            each = (each - by_channel(sampling.typical(each))) / by_channel(self.noise)
+            self.guide = np.stack([np.concatenate(each[chosen], axis=axis)] * 2)
+        self._scored = np.flatnonzero(scored)
+        self._given, self._probe = both[0].take(self._scored), probe.take(self._scored)
+
+    def risk(self, stencil: Stencil) -> float:
+        """The filter's mean squared error, as a share of the noise's."""
+        both = apply(stencil, self.image, self._progress)
+        plain, probed = (x.take(self._scored) for x in both)
+        followed = self._probe * (probed - plain) / self._strength
+        error = (plain - self._given) ** 2 + 2 * followed - self._probe**2
+        return float(error.sum() / max(len(error), 1))
+
+
+def _descend(
+    cost: Callable[[int, int], float], shape: tuple[int, int], start: tuple[int, int]
+) -> tuple[int, int]:
+    """Walk downhill on a grid, along each axis and along the valley of wider but more selective."""
+    known = functools.cache(cost)
+    here, arrived = start, False
+    while not arrived:
+        arrived = True
+        for di, dj in _MOVES:
+            while 0 <= here[0] + di < shape[0] and 0 <= here[1] + dj < shape[1]:
+                toll = _WORTHWHILE * max(known(*here), 0.05) if (di, dj) > (0, 0) else 0
+                if not known(here[0] + di, here[1] + dj) < known(*here) - toll:
+                    break
+                here, arrived = (here[0] + di, here[1] + dj), False
+    return here
+
+
+def _nearest(values: Sequence[float] | np.ndarray, wanted: float) -> int:
+    return int(np.argmin(np.abs(np.asarray(values) - wanted)))
