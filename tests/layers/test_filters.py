@@ -7,7 +7,7 @@ from napari.layers import Image, Labels, Shapes
 import napari_kde as kde
 import scenes
 from napari_kde import compute
-from napari_kde.layers.layer_array import View
+from napari_kde.layers.layer_array import LayerArray
 
 PLANE = scenes.noisy_photograph((40, 50)).astype("u1")
 STACK = np.stack([PLANE, PLANE[::-1], 255 - PLANE])
@@ -93,7 +93,7 @@ def test_channels_alone_are_aligned_as_a_series():
 
 @pytest.mark.parametrize("shape", [(2049, 2049), (5000, 3000), (1, 2**24)])
 def test_added_levels_end_at_a_size_that_is_quick_to_show(shape):
-    *_, before, last = View.of(Image(da.zeros(shape), contrast_limits=(0, 1))).pyramid()
+    *_, before, last = LayerArray.of(Image(da.zeros(shape), contrast_limits=(0, 1))).pyramid()
     assert last.data.size <= 1024**2 < before.data.size
 
 
@@ -121,7 +121,7 @@ def test_a_multiscale_layer_is_filtered_at_full_resolution_or_at_the_level_chose
     found = kde.bilateral(layer)
     assert [type(level) for level in found.data] == [da.Array] * 2
     np.testing.assert_allclose(
-        found.data[0], compute.bilateral(PLANE, spacing=View.of(layer).spacing), atol=1e-4
+        found.data[0], compute.bilateral(PLANE, spacing=LayerArray.of(layer).spacing), atol=1e-4
     )
     coarse = kde.bilateral(layer, level=1)
     assert coarse.data.shape == (20, 25)

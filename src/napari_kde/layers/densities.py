@@ -15,9 +15,9 @@ from ..compute.densities.selection import Space
 from ..compute.engine.image import Array
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .layer_array import Channel, Part, Source, View
+from .layer_array import Channel, LayerArray, Part, Source
 from .output_layers import labels_like, placement
-from .regrid import READ, between, laid_on, masked, read, reading, shared_axes
+from .regrid import READ, between, masked, read, reading, resample_onto, shared_axes
 
 _Other: TypeAlias = Annotated[
     Image, Option("A second Image layer, read where it overlaps the first.")
@@ -34,7 +34,7 @@ MOST_CONTOURS = 300
 SELECTION_COLOURS = ("#00e5ff", "#ffd600", "#76ff03", "#ff4081", "#ff9100", "#b388ff")
 
 
-def _part(layer: Image, region: Any, options: Settings) -> tuple[View, Settings]:
+def _part(layer: Image, region: Any, options: Settings) -> tuple[LayerArray, Settings]:
     """The region is cut before the mask is laid on it, so that it alone is read."""
     view, rest = read(layer, options | {"mask": None})
     return masked(view.cropped(region), options.get("mask")), rest
@@ -51,12 +51,12 @@ def _mean(data: Array, axis: int | None) -> Array:
 
 
 def _paired(
-    view: View, channel: int | None, other: Image, other_channel: int | None
+    view: LayerArray, channel: int | None, other: Image, other_channel: int | None
 ) -> tuple[Array, Array, Settings]:
     """One channel of each on the view's grid, and their layout."""
     shared = None if view.rgb or view.channel_axis is None else view.channel_axis
     fits = shared is not None and other.ndim == view.layer.ndim and not other.rgb
-    second = View.of(other, channel_axis=shared if fits else None)
+    second = LayerArray.of(other, channel_axis=shared if fits else None)
     if not second.layer.multiscale:
         second, other_channel = second.one_channel(other_channel), None
     corners = np.indices((2,) * other.ndim).reshape(other.ndim, -1).T * second.shape - 0.5
@@ -66,14 +66,14 @@ def _paired(
     if np.any(((at.max(axis=0) < 0) | (at.min(axis=0) > lengths))[list(second.spatial_axes[-2:])]):
         raise ValueError(f"Layers {view.layer.name!r} and {other.name!r} do not overlap there.")
 
-    b = laid_on(second, view)
+    b = resample_onto(second, view)
     axis = view.layer.ndim if second.rgb else shared if fits else None
     b = _mean(
         b if other_channel is None or axis is None else np.take(b, [other_channel], axis), axis
     )
-    if b.ndim > len(view.less_channels(view.shape)):
+    if b.ndim > len(view.drop_channel(view.shape)):
         b = b[(slice(None),) * (view.channel_axis or 0) + (0,)]
-    kept = view.less_channels(range(view.layer.ndim))
+    kept = view.drop_channel(range(view.layer.ndim))
     layout = view.layout | {
         "channel_axis": None,
         "stack_axes": [kept.index(k) for k in view.stack_axes],
@@ -230,7 +230,7 @@ def select(
     )
 
 
-@reading(like=[View.of])
+@reading(like=[LayerArray.of])
 def isocontours(
     layer: Source,
     values: Annotated[Sequence[Any], Option("The values at which to draw them.")],

@@ -9,13 +9,12 @@ from napari.layers import Image, Layer, Shapes
 
 from .. import compute
 from ..compute.engine import sampling
-from ..compute.engine.image import Array
-from ..compute.engine.image import Image as Pixels
+from ..compute.engine.image import Array, ImageArray
 from ..compute.engine.options import Option, Settings
 from . import provenance
-from .layer_array import Part, Source, View
-from .output_layers import KeepDtype, finished, image_like, placement
-from .regrid import READ, as_given, laid_on, masked, read, reading, with_channels
+from .layer_array import LayerArray, Part, Source
+from .output_layers import KeepDtype, image_like, placement, restore_dtype
+from .regrid import READ, array_on_layer, masked, read, reading, resample_onto, with_channels
 
 Filter = Callable[..., Image]
 
@@ -59,14 +58,17 @@ mean_shift = on_layers(compute.mean_shift)
 
 
 def _arguments(
-    view: View, data: tuple[Any, ...], options: Settings
+    view: LayerArray, data: tuple[Any, ...], options: Settings
 ) -> tuple[list[Array], Settings]:
     """A compute filter's arguments, with layers turned into arrays."""
-    arrays = [View.of(each).data if isinstance(each, Layer) else each for each in data]
+    arrays = [LayerArray.of(each).data if isinstance(each, Layer) else each for each in data]
     guide = options.get("guide")
     if guide is not None:
-        guide = laid_on(
-            View.of(guide) if isinstance(guide, Layer) else as_given(guide, view, "guide"), view
+        guide = resample_onto(
+            LayerArray.of(guide)
+            if isinstance(guide, Layer)
+            else array_on_layer(guide, view, "guide"),
+            view,
         )
         if guide.ndim > view.layer.ndim and view.channel_axis not in (None, view.layer.ndim):
             guide = guide.mean(axis=-1)  # compute takes one axis of channels
@@ -74,7 +76,9 @@ def _arguments(
     return [view.data, *arrays], options | view.layout
 
 
-def _settled(function: Filter, view: View, data: tuple[Any, ...], options: Settings) -> Settings:
+def _settled(
+    function: Filter, view: LayerArray, data: tuple[Any, ...], options: Settings
+) -> Settings:
     arrays, given = _arguments(view, data, options)
     chosen = compute.settings(vars(function)["compute"], *arrays, **given)
     return options | {name: value for name, value in chosen.items() if name != "guide"}
@@ -97,11 +101,13 @@ def _filtered(
             arrays, given = _arguments(
                 masked(level, options.get("mask")) if levels else level, data, chosen
             )
-            levels.append(finished(level, vars(function)["compute"](*arrays, **given), keep_dtype))
+            levels.append(
+                restore_dtype(level, vars(function)["compute"](*arrays, **given), keep_dtype)
+            )
     else:
         arrays, given = _arguments(view, data, chosen)
         values = compute.filter_part(
-            vars(function)["compute"], *arrays, region=view.less_channels(region), **given
+            vars(function)["compute"], *arrays, region=view.drop_channel(region), **given
         )
         view = view.cropped(region)
         if view.channel_axis is not None and not view.rgb:
@@ -109,7 +115,7 @@ def _filtered(
                 range(values.shape[view.channel_axis])[_span(view, view.channel_axis)],
                 view.channel_axis,
             )
-        levels = [np.asarray(finished(view, values, keep_dtype))]
+        levels = [np.asarray(restore_dtype(view, values, keep_dtype))]
 
     used = options | chosen | {"keep_dtype": keep_dtype, "region": region}
     metadata = provenance.record(provenance.call(function, layer, *data, **used), used)
@@ -117,14 +123,16 @@ def _filtered(
     return image_like(view, levels, name, _averages(data), metadata=metadata)
 
 
-def _span(view: View, axis: int) -> slice:
+def _span(view: LayerArray, axis: int) -> slice:
     start = round(view.to_layer[axis, -1])
     return slice(start, start + view.shape[axis])
 
 
 def _averages(data: tuple[Any, ...]) -> bool:
     """Whether the result's values are on the source's scale."""
-    return all(abs(np.sum(View.of(x).data if isinstance(x, Layer) else x) - 1) < 0.01 for x in data)
+    return all(
+        abs(np.sum(LayerArray.of(x).data if isinstance(x, Layer) else x) - 1) < 0.01 for x in data
+    )
 
 
 def _settings(function: Filter, layer: Image, *data: Any, **options: Any) -> Settings:
@@ -132,7 +140,7 @@ def _settings(function: Filter, layer: Image, *data: Any, **options: Any) -> Set
     return with_channels(layer, options) | _settled(function, view, data, rest)
 
 
-def _read(layer: Image, options: Settings) -> tuple[View, Settings]:
+def _read(layer: Image, options: Settings) -> tuple[LayerArray, Settings]:
     """For what takes a filter's options, but makes no image."""
     own = {k: x for k, x in options.items() if k not in ("keep_dtype", "region")}
     return read(layer, with_channels(layer, own))
@@ -151,7 +159,7 @@ def explain(
     if view.channel_axis is not None and not view.rgb:
         given["channel"] = _span(view.cropped(position), view.channel_axis).start
     return compute.explain(
-        vars(function)["compute"], *arrays, position=view.less_channels(position), **given
+        vars(function)["compute"], *arrays, position=view.drop_channel(position), **given
     )
 
 
@@ -162,7 +170,7 @@ def mean_shift_paths(layer: Image, *, region: Any, **options: Any) -> Shapes:
     """
     view, rest = _read(layer, options)
     arrays, given = _arguments(view, (), rest)
-    paths = compute.mean_shift_paths(*arrays, region=view.less_channels(region), **given)
+    paths = compute.mean_shift_paths(*arrays, region=view.drop_channel(region), **given)
     if view.channel_axis is not None and not view.rgb:
         channel = _span(view.cropped(region), view.channel_axis).start
         paths = [np.insert(path, view.channel_axis, channel, axis=1) for path in paths]
@@ -185,20 +193,20 @@ def mean_shift_paths(layer: Image, *, region: Any, **options: Any) -> Shapes:
 
 def residual(layer: Image, result: Image) -> Image:
     """What a filter removed: the source less its result. It should show no structure."""
-    grids, source = View.of(result).levels(), View.of(layer)
+    grids, source = LayerArray.of(result).levels(), LayerArray.of(layer)
     levels = []
     for grid in grids:
         dtype = np.result_type(grid.data.dtype, np.float32)
         with np.errstate(invalid="ignore"):
-            difference = laid_on(source, grid, "nearest").astype(dtype) - grid.data
+            difference = resample_onto(source, grid, "nearest").astype(dtype) - grid.data
             levels.append(difference.mean(axis=-1) if grid.rgb else difference)
     # The dimmest channel sets the contrast: structure shows in a saturated one, not in a flat one.
     channels = result.metadata.get(provenance.KEY, {}).get("options", {}).get("channel_axis")
-    view = View.of(result, channel_axis=channels)
-    pixels = Pixels.of(
+    view = LayerArray.of(result, channel_axis=channels)
+    pixels = ImageArray.of(
         levels[0], channel_axis=None if view.rgb else view.channel_axis, stack_axes=view.stack_axes
     )
-    size = float(sampling.spread(*sampling.tiles([pixels], 4)).min())
+    size = float(sampling.robust_range(*sampling.sample_tiles([pixels], 4)).min())
     return image_like(
         replace(grids[0], channel_axis=None),
         levels,

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from ..compute.engine.blocks import spans
+from ..compute.engine.blocks import normalize_region
 from ..compute.engine.image import Array, as_array
 from ..compute.engine.options import Option, Settings
 from . import axes
@@ -47,7 +47,7 @@ _CHUNK = 1024
 
 
 @dataclass(frozen=True)
-class View:
+class LayerArray:
     """`data` has the layer's axes, and after them any RGB channels, without alpha."""
 
     layer: Layer
@@ -67,7 +67,7 @@ class View:
         spatial_ndim: SpatialNdim = None,
         channel_axis: ChannelAxis = None,
         level: Level = None,
-    ) -> "View":
+    ) -> "LayerArray":
         if not isinstance(layer, Image | Labels):
             hint = " For arrays, use napari_kde.compute." if hasattr(layer, "shape") else ""
             raise TypeError(
@@ -140,15 +140,15 @@ class View:
             "mask": self.mask,
         }
 
-    def less_channels(self, values: Sequence[Any]) -> list[Any]:
+    def drop_channel(self, values: Sequence[Any]) -> list[Any]:
         """One value for each axis of the layer, without that of the channels."""
         return [value for axis, value in enumerate(values) if axis != self.channel_axis]
 
-    def cropped(self, region: Sequence[Any] | None) -> "View":
+    def cropped(self, region: Sequence[Any] | None) -> "LayerArray":
         """That part. No axis is dropped."""
-        return self if region is None else self._sliced(spans(region, self.shape))
+        return self if region is None else self._sliced(normalize_region(region, self.shape))
 
-    def one_channel(self, channel: int | None) -> "View":
+    def one_channel(self, channel: int | None) -> "LayerArray":
         """With that channel alone on the axis of channels."""
         if channel is None:
             return self
@@ -164,7 +164,7 @@ class View:
             data=self.data[(slice(None),) * self.channel_axis + (slice(channel, channel + 1),)],
         )
 
-    def chunked(self) -> "View":
+    def chunked(self) -> "LayerArray":
         """Lazy, if it is not already."""
         if self.lazy:
             return self
@@ -174,10 +174,10 @@ class View:
         chunks = tuple(sides.get(axis, -1) for axis in range(self.data.ndim))
         return replace(self, data=da.from_array(self.data, chunks, name=False))
 
-    def chunked_above(self, pixels: int = LARGEST_EAGER) -> "View":
+    def chunked_above(self, pixels: int = LARGEST_EAGER) -> "LayerArray":
         return self.chunked() if math.prod(self.shape) > pixels else self
 
-    def levels(self) -> list["View"]:
+    def levels(self) -> list["LayerArray"]:
         """The layer's own levels from this one down, or this alone if it was chosen."""
         if not self.layer.multiscale or self.level is not None:
             return [self]
@@ -186,10 +186,10 @@ class View:
             "channel_axis": None if self.rgb else self.channel_axis,
         }
         return [self] + [
-            View.of(self.layer, level=k, **options) for k in range(1, len(self.layer.data))
+            LayerArray.of(self.layer, level=k, **options) for k in range(1, len(self.layer.data))
         ]
 
-    def pyramid(self) -> list["View"]:
+    def pyramid(self) -> list["LayerArray"]:
         """The levels that a result needs for the viewer to compute only what it shows."""
         found = self.levels()
         if len(found) > 1:
@@ -200,14 +200,14 @@ class View:
             found.append(replace(thinner, data=thinner.data.rechunk(coarsest.data.chunksize)))
         return found
 
-    def _sliced(self, slices: Sequence[slice]) -> "View":
+    def _sliced(self, slices: Sequence[slice]) -> "LayerArray":
         steps = _steps([span.step or 1 for span in slices], [span.start for span in slices])
         return replace(
             self,
             data=self.data[tuple(slices)],
             to_layer=self.to_layer @ steps,
             alpha=None if self.alpha is None else self.alpha[tuple(slices)],
-            mask=None if self.mask is None else self.mask[tuple(self.less_channels(slices))],
+            mask=None if self.mask is None else self.mask[tuple(self.drop_channel(slices))],
         )
 
 

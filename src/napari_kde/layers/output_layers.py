@@ -11,7 +11,7 @@ from napari.layers import Image, Labels
 from ..compute.engine.dask_stream import in_memory
 from ..compute.engine.image import Array, Progress
 from ..compute.engine.options import Option
-from .layer_array import LARGEST_PLANE, View, halvings
+from .layer_array import LARGEST_PLANE, LayerArray, halvings
 
 KeepDtype: TypeAlias = Annotated[
     bool, Option("Round and clip to the layer's own dtype. 8-bit RGB always is.", advanced=True)
@@ -20,7 +20,7 @@ KeepDtype: TypeAlias = Annotated[
 _LOOK = ("colormap", "gamma", "blending", "opacity", "rendering")
 
 
-def placement(view: View) -> dict[str, Any]:
+def placement(view: LayerArray) -> dict[str, Any]:
     """The arguments that put a layer with the view's shape on the view."""
     layer, inverse = view.layer, np.linalg.inv(view.layer.affine.affine_matrix)
     whole = np.array_equal(view.to_layer, np.eye(layer.ndim + 1))
@@ -54,7 +54,7 @@ def placed_by(
 
 
 def image_like(
-    view: View, levels: Sequence[Array], name: str, same_values: bool = True, **more: Any
+    view: LayerArray, levels: Sequence[Array], name: str, same_values: bool = True, **more: Any
 ) -> Image:
     """An Image on the view. With `same_values` it is shown as the source is."""
     layer, look = view.layer, {}
@@ -71,7 +71,7 @@ def image_like(
     return made
 
 
-def labels_like(view: View, levels: Sequence[Array], name: str, **more: Any) -> Labels:
+def labels_like(view: LayerArray, levels: Sequence[Array], name: str, **more: Any) -> Labels:
     """Labels on the view, from arrays without its channels."""
     arguments, axis = placement(view), view.channel_axis
     if axis is not None and not view.rgb:
@@ -93,7 +93,7 @@ def _without_first(value: Any) -> Any:
     return value[1:, 1:] if np.ndim(value) == 2 else value[1:]
 
 
-def finished(view: View, values: Array, keep_dtype: bool) -> Array:
+def restore_dtype(view: LayerArray, values: Array, keep_dtype: bool) -> Array:
     """Floats from compute in the dtype that the layer is to have, and with its alpha again."""
     dtype = view.data.dtype.newbyteorder("=")
     if keep_dtype or (view.rgb and dtype == np.uint8):

@@ -9,7 +9,7 @@ from napari.layers import Image
 from .. import compute
 from ..compute.engine.options import Option, Settings, operation
 from . import axes
-from .layer_array import Channel, ChannelAxis, Source, SpatialNdim, View
+from .layer_array import Channel, ChannelAxis, LayerArray, Source, SpatialNdim
 from .regrid import READ, MaskLayer, masked
 from .time_series import frames_of, in_time
 
@@ -40,7 +40,7 @@ def _read_pair(
     rest, images, units = dict(options), [], None
     ndim = rest.pop("spatial_ndim", None)
     for name, layer in (("fixed", fixed), ("moving", moving)):
-        view = View.of(
+        view = LayerArray.of(
             layer, spatial_ndim=ndim, channel_axis=rest.pop(f"{name}_channel_axis", None)
         )
         units = units or axes.common_unit(layer, view.spatial_axes)
@@ -52,7 +52,7 @@ def _read_pair(
         plane = _plane(view, rest.pop(f"{name}_plane", None), name)
         index = tuple(plane.get(axis, slice(None)) for axis in range(layer.ndim))
         mask = masked(view, rest.pop(f"{name}_mask", None)).mask
-        rest[f"{name}_mask"] = None if mask is None else mask[*view.less_channels(index)]
+        rest[f"{name}_mask"] = None if mask is None else mask[*view.drop_channel(index)]
         rest[f"{name}_to_world"] = view.in_space(units, repr(fixed.name))
         if view.channel_axis is not None:
             rest[f"{name}_channel_axis"] = view.channel_axis - sum(
@@ -64,7 +64,7 @@ def _read_pair(
     return images, rest, tuple(map(str, units or ()))
 
 
-def _plane(view: View, plane: Sequence[int] | None, name: str) -> dict[int, int]:
+def _plane(view: LayerArray, plane: Sequence[int] | None, name: str) -> dict[int, int]:
     lengths = [view.shape[axis] for axis in view.stack_axes]
     if plane is None and max(lengths, default=1) == 1:
         plane = [0] * len(lengths)

@@ -14,14 +14,14 @@ from .. import compute
 from ..compute.engine.image import Array, as_array
 from ..compute.engine.options import Option, operation
 from . import axes
-from .layer_array import View
+from .layer_array import LayerArray
 
 MaskLayer: TypeAlias = Annotated[
     Labels | Shapes | None, Option("Only pixels under these labels or shapes count.", advanced=True)
 ]
 
 
-def shared_axes(layer: Layer, target: View) -> list[int]:
+def shared_axes(layer: Layer, target: LayerArray) -> list[int]:
     """The target's axes that the layer's meet: the last, but for channels if the layer has none."""
     every = list(range(target.layer.ndim))
     if layer.ndim > len(every):
@@ -29,10 +29,10 @@ def shared_axes(layer: Layer, target: View) -> list[int]:
             f"Layer {layer.name!r} has more axes than {target.layer.name!r}, so it cannot be laid "
             "on it. Take a plane of it, or swap the two."
         )
-    return every if layer.ndim == len(every) else target.less_channels(every)[-layer.ndim :]
+    return every if layer.ndim == len(every) else target.drop_channel(every)[-layer.ndim :]
 
 
-def between(layer: Layer, placed: np.ndarray, target: View) -> np.ndarray:
+def between(layer: Layer, placed: np.ndarray, target: LayerArray) -> np.ndarray:
     """From what `placed` takes to the layer's world, to the target's indices on shared axes."""
     shared = shared_axes(layer, target)
     units = [target.layer.units[k] for k in shared]
@@ -40,13 +40,13 @@ def between(layer: Layer, placed: np.ndarray, target: View) -> np.ndarray:
     return np.linalg.inv(axes.block(target.to_world, shared)) @ convert @ placed
 
 
-def nearest_level(view: View, matrix_of: Any) -> View:
+def nearest_level(view: LayerArray, matrix_of: Any) -> LayerArray:
     """The coarsest level whose pixels, by `matrix_of(level)`, are no larger than the target's."""
     fine = [x for x in view.levels() if abs(np.linalg.det(matrix_of(x)[-3:-1, -3:-1])) < 1.1]
     return fine[-1] if fine else view
 
 
-def _spread(data: Array, shared: Sequence[int], target: View) -> Array:
+def _spread(data: Array, shared: Sequence[int], target: LayerArray) -> Array:
     """An array on the shared axes, repeated along the target's others."""
     lacking = [k for k in range(target.layer.ndim) if k not in shared]
     data = np.expand_dims(data, tuple(lacking))
@@ -55,7 +55,7 @@ def _spread(data: Array, shared: Sequence[int], target: View) -> Array:
     )
 
 
-def laid_on(view: View, target: View, interpolation: Any = "linear") -> Array:
+def resample_onto(view: LayerArray, target: LayerArray, interpolation: Any = "linear") -> Array:
     """The view's data along the target's layer axes, with any RGB channels last."""
     view = nearest_level(view, lambda each: between(each.layer, each.to_world, target))
     ndim, matrix = view.layer.ndim, between(view.layer, view.to_world, target)
@@ -97,10 +97,10 @@ def laid_on(view: View, target: View, interpolation: Any = "linear") -> Array:
     return _spread(data, shared, target)
 
 
-def as_given(array: Any, view: View, name: str) -> View:
+def array_on_layer(array: Any, view: LayerArray, name: str) -> LayerArray:
     """An array on the finest level of the view's layer, as a view that can be laid on any other."""
-    array, finest = as_array(array, name), View.of(view.layer)
-    bare = view.less_channels(range(view.layer.ndim))
+    array, finest = as_array(array, name), LayerArray.of(view.layer)
+    bare = view.drop_channel(range(view.layer.ndim))
     for shared in (range(view.layer.ndim), bare[-array.ndim :]):
         if array.shape == tuple(finest.shape[k] for k in shared):
             return replace(finest, data=_spread(array, shared, finest), channel_axis=None, level=0)
@@ -111,21 +111,21 @@ def as_given(array: Any, view: View, name: str) -> View:
     )
 
 
-def masked(view: View, mask: Any) -> View:
+def masked(view: LayerArray, mask: Any) -> LayerArray:
     """The view with a mask, from Labels, from Shapes, or from an array like the layer's data."""
     if mask is None:
         return view
     if isinstance(mask, Shapes):
         counts = _drawn(mask, view)
     else:
-        own = View.of(mask) if isinstance(mask, Layer) else as_given(mask, view, "mask")
-        counts = laid_on(own, view, "nearest") != 0
+        own = LayerArray.of(mask) if isinstance(mask, Layer) else array_on_layer(mask, view, "mask")
+        counts = resample_onto(own, view, "nearest") != 0
     if view.channel_axis is not None and not view.rgb:
         counts = counts.any(axis=view.channel_axis)
     return replace(view, mask=counts)
 
 
-def _drawn(shapes: Shapes, view: View) -> Array:
+def _drawn(shapes: Shapes, view: LayerArray) -> Array:
     """The insides of closed shapes. One that has an axis of planes covers only its own plane."""
     matrix, outlines = between(shapes, axes.to_world(shapes), view), []
     for vertices, kind in zip(shapes.data, shapes.shape_type, strict=True):
@@ -163,17 +163,17 @@ def _fill(outlines: Sequence[np.ndarray], box: Sequence[tuple[int, int]]) -> np.
     return filled
 
 
-def read(layer: Layer, options: dict[str, Any]) -> tuple[View, dict[str, Any]]:
+def read(layer: Layer, options: dict[str, Any]) -> tuple[LayerArray, dict[str, Any]]:
     """The view that a call's options ask for, and the options that are left for compute."""
     rest = dict(options)
     own = {name: rest.pop(name, None) for name in ("spatial_ndim", "channel_axis", "level")}
-    return masked(View.of(layer, **own), rest.pop("mask", None)), rest
+    return masked(LayerArray.of(layer, **own), rest.pop("mask", None)), rest
 
 
 def with_channels(layer: Layer, options: dict[str, Any]) -> dict[str, Any]:
     """The options with `channel_axis` filled in, if an axis of planes is labelled as channels."""
     if options.get("channel_axis") is None:
-        view = View.of(layer, spatial_ndim=options.get("spatial_ndim"))
+        view = LayerArray.of(layer, spatial_ndim=options.get("spatial_ndim"))
         for axis in () if view.rgb else view.stack_axes:
             if axes.role(layer, axis) == "channel" and view.shape[axis] > 1:
                 return options | {"channel_axis": axis}
@@ -185,4 +185,4 @@ def _options(*, mask: MaskLayer = None) -> None:
 
 
 reading = functools.partial(operation, without=("spacing", "stack_axes"))
-READ = (View.of, _options)
+READ = (LayerArray.of, _options)

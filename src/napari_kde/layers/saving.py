@@ -13,9 +13,9 @@ from napari.layers import Image, Labels
 from ..compute.engine.dask_stream import stream
 from ..compute.engine.image import Array, Progress
 from ..compute.engine.options import Option, operation
-from ..compute.engine.threads import stage
+from ..compute.engine.threads import subprogress
 from . import axes, provenance
-from .layer_array import ChannelAxis, SpatialNdim, View
+from .layer_array import ChannelAxis, LayerArray, SpatialNdim
 
 _CHUNK = 1024
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
@@ -48,7 +48,7 @@ def save(
         raise ImportError("Saving needs OME-Zarr: pip install 'napari-kde[zarr]'.") from error
     path = Path(path).expanduser().resolve()
     _check_target(path, overwrite)
-    view = View.of(layer, spatial_ndim=spatial_ndim, channel_axis=channel_axis).chunked()
+    view = LayerArray.of(layer, spatial_ndim=spatial_ndim, channel_axis=channel_axis).chunked()
     names = _names(view)
     order = sorted(range(len(names)), key=lambda axis: "tczyx".index(names[axis]))
     data = view.data if view.alpha is None else da.concatenate([view.data, view.alpha], axis=-1)
@@ -94,7 +94,7 @@ def _write(group: Any, data: Array, names: list[str], averaged: bool, progress: 
         # Each task writes whole chunks of the file, so that no two share one.
         whole = data.rechunk((*data.chunks[:-2], _CHUNK, _CHUNK))
         deque(
-            stream(whole, array.__setitem__, stage(progress, ends[level], ends[level + 1])),
+            stream(whole, array.__setitem__, subprogress(progress, ends[level], ends[level + 1])),
             maxlen=0,
         )
         data = _halved(da.from_zarr(array, chunks=(*planes, 2 * _CHUNK, 2 * _CHUNK)), averaged)
@@ -126,7 +126,7 @@ def _check_target(path: Path, overwrite: bool) -> None:
         raise ValueError(f"{path} exists. Choose another name, or pass overwrite=True.")
 
 
-def _names(view: View) -> list[str]:
+def _names(view: LayerArray) -> list[str]:
     """OME-Zarr's name for each axis of the data."""
     names = dict(zip(view.spatial_axes[::-1], "xyz", strict=False))
     if view.channel_axis is not None:
@@ -141,7 +141,7 @@ def _names(view: View) -> list[str]:
     return [names[axis] for axis in range(view.data.ndim)]
 
 
-def _placement(view: View) -> tuple[np.ndarray, np.ndarray]:
+def _placement(view: LayerArray) -> tuple[np.ndarray, np.ndarray]:
     """The scale and the origin along each axis of the data."""
     matrix, layer = view.to_world, view.layer
     scale = matrix.diagonal()[:-1]

@@ -12,9 +12,9 @@ from ..compute.engine.image import Array, Progress
 from ..compute.engine.options import Option, Settings
 from ..compute.segmentation.tree import Merge
 from . import axes, provenance
-from .layer_array import View
-from .output_layers import finished, image_like, labels_like, placed_by, thinned
-from .regrid import READ, laid_on, read, reading, with_channels
+from .layer_array import LayerArray
+from .output_layers import image_like, labels_like, placed_by, restore_dtype, thinned
+from .regrid import READ, read, reading, resample_onto, with_channels
 
 _Sources: TypeAlias = Annotated[
     Image | Sequence[Image], Option("An Image layer, or several to be taken as channels.")
@@ -39,7 +39,7 @@ class SegmentTree:
     """Every segmentation of a layer. Each method makes a new layer, with no new filtering."""
 
     _tree: compute.SegmentTree
-    _view: View
+    _view: LayerArray
     _sources: provenance.Code
     _channels: Sequence[str]
     options: Settings
@@ -64,7 +64,7 @@ class SegmentTree:
         values = self._tree.painted(merge)
         metadata = self._record("painted", merge)
         if values.shape == view.data.shape:
-            levels = thinned(finished(view, values, False), view.spatial_axes[-2:], progress)
+            levels = thinned(restore_dtype(view, values, False), view.spatial_axes[-2:], progress)
             return image_like(view, levels, "modes", metadata=metadata)
         levels = thinned(
             np.moveaxis(values, -1, 0), [k + 1 for k in view.spatial_axes[-2:]], progress
@@ -82,7 +82,7 @@ class SegmentTree:
         return provenance.record(f"{tree}.{method}({provenance.literal(merge)})", self.options)
 
     def _levels(self, labels: Array, progress: Progress) -> list[Array]:
-        kept = self._view.less_channels(range(self._view.layer.ndim))
+        kept = self._view.drop_channel(range(self._view.layer.ndim))
         return thinned(
             labels, [kept.index(axis) for axis in self._view.spatial_axes[-2:]], progress
         )
@@ -90,7 +90,7 @@ class SegmentTree:
     def _features(self, merge: float) -> dict[str, np.ndarray]:
         """Columns are named for axes by number, so that no text of the user's is in an export."""
         view, regions = self._view, self._tree.regions(merge)
-        kept = view.less_channels(range(view.layer.ndim))
+        kept = view.drop_channel(range(view.layer.ndim))
         matrix = axes.block(view.to_world, kept)
         centroids = regions.centroids @ matrix[:-1, :-1].T + matrix[:-1, -1]
         spatial = (
@@ -116,7 +116,7 @@ def _with_channels(layers: Any, options: Settings) -> Settings:
     return options if others else with_channels(first, options)
 
 
-def _prepared(layers: Any, options: Settings) -> tuple[View, Array, Settings, Settings]:
+def _prepared(layers: Any, options: Settings) -> tuple[LayerArray, Array, Settings, Settings]:
     """The first layer's view, the data and layout of them all, and compute's settled options."""
     first, *others = layers if isinstance(layers, Sequence) else [layers]
     timed = {"spatial_ndim": 3} if options.get("time_bandwidth") else {}
@@ -130,7 +130,7 @@ def _prepared(layers: Any, options: Settings) -> tuple[View, Array, Settings, Se
     if others:
         if view.channel_axis is not None and not view.rgb:
             raise ValueError("Give several layers or a channel_axis, not both.")
-        arrays = [data, *(laid_on(View.of(other), view) for other in others)]
+        arrays = [data, *(resample_onto(LayerArray.of(other), view) for other in others)]
         data = np.concatenate(
             [x[..., None] if x.ndim == first.ndim else x for x in arrays], axis=-1
         )

@@ -15,9 +15,9 @@ from ..compute.engine.image import Array, Progress, as_array
 from ..compute.engine.options import Option, operation
 from ..compute.registration.resample import Interpolation
 from . import axes, provenance
-from .layer_array import LARGEST_EAGER, ChannelAxis, View
-from .output_layers import KeepDtype, finished, image_like, placed_by, placement
-from .regrid import laid_on, nearest_level
+from .layer_array import LARGEST_EAGER, ChannelAxis, LayerArray
+from .output_layers import KeepDtype, image_like, placed_by, placement, restore_dtype
+from .regrid import nearest_level, resample_onto
 from .time_series import in_time
 
 _Found: TypeAlias = Annotated[compute.Registration, Option("What `register` returned.")]
@@ -67,7 +67,7 @@ def transform(
 
 
 def _resampled(
-    view: View,
+    view: LayerArray,
     matrix: Any,
     shape: Sequence[int],
     interpolation: Any,
@@ -88,10 +88,10 @@ def _resampled(
     if view.alpha is not None:
         options["interpolation"] = "nearest"
         view = replace(view, alpha=compute.resample(view.alpha, matrix, **options))
-    return finished(view, values, keep_dtype)
+    return restore_dtype(view, values, keep_dtype)
 
 
-def _like(view: View, levels: list[Array], name: str, **more: Any) -> Image | Labels:
+def _like(view: LayerArray, levels: list[Array], name: str, **more: Any) -> Image | Labels:
     if isinstance(view.layer, Image):
         return image_like(view, levels, name, **more)
     own = {
@@ -124,8 +124,8 @@ def resample(
     Where it does not reach, an Image is NaN, and integers are 0. A large result is lazy.
     """
     ndim: Any = getattr(found, "ndim", None)
-    view = View.of(layer, spatial_ndim=ndim, channel_axis=channel_axis)
-    target = View.of(
+    view = LayerArray.of(layer, spatial_ndim=ndim, channel_axis=channel_axis)
+    target = LayerArray.of(
         onto,
         spatial_ndim=ndim,
         channel_axis=channel_axis if onto.ndim > ndim and onto.ndim == layer.ndim else None,
@@ -135,7 +135,7 @@ def resample(
     )
     lazy = pixels > LARGEST_EAGER or view.lazy or target.lazy or onto.multiscale
 
-    def world(each: View) -> np.ndarray:
+    def world(each: LayerArray) -> np.ndarray:
         return _conversion(each.layer, each.spatial_axes, found) @ axes.block(
             each.to_world, each.spatial_axes
         )
@@ -189,7 +189,7 @@ def correct_drift(
         )
     view = view.chunked_above()
 
-    def world(each: View) -> np.ndarray:
+    def world(each: LayerArray) -> np.ndarray:
         return _conversion(layer, view.spatial_axes, found[0]) @ axes.block(
             each.to_world, view.spatial_axes
         )
@@ -214,7 +214,7 @@ def correct_drift(
     return _like(grids[0][0], [values for _, values in grids], "steady", metadata=metadata)
 
 
-def _common(view: View, matrices: np.ndarray) -> list[slice]:
+def _common(view: LayerArray, matrices: np.ndarray) -> list[slice]:
     """The box inside every moved frame: no corner of a frame's face may lie within it."""
     last = np.array([view.shape[k] - 1 for k in view.spatial_axes])
     ends = np.array(list(itertools.product((0, 1), repeat=len(last))))
@@ -234,7 +234,7 @@ def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
         (fixed, "green", "translucent_no_depth"),
         (placed, "magenta", "additive"),
     ):
-        view = View.of(layer)
+        view = LayerArray.of(layer)
         if view.rgb:
             views = view.chunked_above().pyramid()
             levels = [x.data.mean(axis=-1, dtype=np.float32) for x in views]
@@ -247,11 +247,14 @@ def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
 
 def checkerboard(fixed: Image, placed: Image, *, squares: int = 8) -> Image:
     """The two layers in alternate squares, each within its contrast limits. Edges should run on."""
-    view = View.of(fixed)
+    view = LayerArray.of(fixed)
     levels = []
     for grid in view.chunked_above().pyramid():
         shown = []
-        for layer, values in ((fixed, grid.data), (placed, laid_on(View.of(placed), grid))):
+        for layer, values in (
+            (fixed, grid.data),
+            (placed, resample_onto(LayerArray.of(placed), grid)),
+        ):
             low, high = map(np.float32, layer.contrast_limits)
             shown.append(
                 np.clip(

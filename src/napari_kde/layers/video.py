@@ -11,8 +11,8 @@ from ..compute.engine.image import Progress
 from ..compute.engine.options import Settings
 from ..compute.video.foreground import Output
 from . import provenance
-from .layer_array import Source, View
-from .output_layers import finished, image_like, labels_like
+from .layer_array import LayerArray, Source
+from .output_layers import image_like, labels_like, restore_dtype
 from .regrid import READ, reading
 from .time_series import frames_of, in_time
 
@@ -22,7 +22,7 @@ class Foreground:
     """What moves in a layer. Each property makes a new layer."""
 
     _found: compute.Foreground
-    _view: View
+    _view: LayerArray
     _call: str
     _options: Settings
 
@@ -50,7 +50,7 @@ class Foreground:
         """One of the four by name, with progress."""
         view, metadata = self._view, provenance.record(f"{self._call}.{output}", self._options)
         values = self._found.mask if output == "mask" else self._found.output(output, progress)
-        bare = view.less_channels(view.shape)
+        bare = view.drop_channel(view.shape)
         if output in ("mask", "probability") or view.channel_axis is None:
             values = values.reshape(bare)
         else:
@@ -63,10 +63,10 @@ class Foreground:
             look = {"rgb": False, "contrast_limits": (0, 1), "colormap": "magma"}
             return image_like(view, [values], output, same_values=False, metadata=metadata, **look)
         if output == "background":
-            return image_like(view, [finished(view, values, False)], output, metadata=metadata)
+            return image_like(view, [restore_dtype(view, values, False)], output, metadata=metadata)
         size = np.ptp(view.layer.contrast_limits) / 2
         if view.rgb:
-            values = finished(replace(view, alpha=None), abs(values), False)
+            values = restore_dtype(replace(view, alpha=None), abs(values), False)
         limits = (0, 2 * size) if view.rgb else (-size, size)
         return image_like(
             view, [values], output, same_values=False, contrast_limits=limits, metadata=metadata

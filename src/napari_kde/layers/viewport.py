@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from . import axes
-from .layer_array import View
+from .layer_array import LayerArray
 
 
 def index_at(
@@ -21,7 +21,7 @@ def index_at(
             layer, range(layer.ndim), units[-layer.ndim :], "the viewer"
         ).diagonal()
     return (
-        np.rint(np.linalg.solve(View.of(layer, level=level).to_world, own)[:-1])
+        np.rint(np.linalg.solve(LayerArray.of(layer, level=level).to_world, own)[:-1])
         .astype(int)
         .tolist()
     )
@@ -30,7 +30,7 @@ def index_at(
 def current_plane(viewer: ViewerModel, layer: Layer, level: int | None = None) -> list[int]:
     """The index along each axis that the sliders are at, or the nearest that the layer has."""
     index = index_at(viewer, layer, viewer.dims.point, level)
-    return np.clip(index, 0, np.array(View.of(layer, level=level).shape) - 1).tolist()
+    return np.clip(index, 0, np.array(LayerArray.of(layer, level=level).shape) - 1).tolist()
 
 
 def displayed_axes(viewer: ViewerModel, layer: Layer) -> list[int]:
@@ -55,8 +55,8 @@ def visible_region(
 ) -> tuple[int | slice, ...]:
     """The part of that slice on the canvas, or the middle of it if that has over `most` pixels."""
     region, shown = list(current_slice(viewer, layer, level)), displayed_axes(viewer, layer)
-    shape = np.array(View.of(layer, level=level).shape)
-    ratio = shape / View.of(layer, level=layer.data_level).shape
+    shape = np.array(LayerArray.of(layer, level=level).shape)
+    ratio = shape / LayerArray.of(layer, level=layer.data_level).shape
     start = np.clip(layer.corner_pixels[0] * ratio, 0, shape - 1)[shown]
     stop = np.clip((layer.corner_pixels[1] + 1) * ratio, 1, shape)[shown]
     if viewer.dims.ndisplay == 3:

@@ -10,7 +10,7 @@ from napari.layers import Image, Labels, Layer
 from .. import compute
 from ..compute.densities.selection import Space
 from ..compute.engine.options import Settings
-from ..compute.engine.threads import stage
+from ..compute.engine.threads import subprogress
 from ..layers import densities, provenance, viewport
 from .fields import LayerField, NumberField, SeveralField, choice, plain_label
 from .form import Form
@@ -104,7 +104,7 @@ class _DensityPanel(Panel):
                 name: function(
                     *layers,
                     **options,
-                    progress=stage(progress, k / len(calls), (k + 1) / len(calls)),
+                    progress=subprogress(progress, k / len(calls), (k + 1) / len(calls)),
                 )
                 for k, (name, options) in enumerate(calls.items())
             }

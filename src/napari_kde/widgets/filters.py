@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QHBoxLayout
 from ..compute.engine.options import Settings
 from ..layers import filters, provenance, viewport
 from ..layers.automatic import settings
-from ..layers.layer_array import View
+from ..layers.layer_array import LayerArray
 from .fields import PREVIEW, LayerField
 from .form import Form
 from .panel import Panel, Task, adding
@@ -106,7 +106,7 @@ class FilterPanel(Panel):
             self.preview.setChecked(False)
             self.outputs.show("result", data[0], result)
             self.code = [adding(result.metadata[provenance.KEY]["call"])]
-            if View.of(result).lazy:
+            if LayerArray.of(result).lazy:
                 self.status.setText("The result is lazy. Compute and Save writes it to disk.")
 
         text = provenance.call(function, *data, **options)
@@ -203,7 +203,8 @@ class FilterPanel(Panel):
             return  # the layer is on its way out
         position = viewport.index_at(self.viewer, data[0], world, level)
         if not all(
-            0 <= k < n for k, n in zip(position, View.of(data[0], level=level).shape, strict=True)
+            0 <= k < n
+            for k, n in zip(position, LayerArray.of(data[0], level=level).shape, strict=True)
         ):
             return
 

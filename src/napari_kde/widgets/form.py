@@ -13,7 +13,6 @@ from superqt import QCollapsible
 
 from ..compute.engine.options import Declared, Settings
 from ..layers import axes
-from ..layers.layer_array import View
 from .fields import LayerField, NumberField, choice
 
 # Only the console has these.
@@ -123,4 +122,4 @@ def _field(viewer: Viewer, each: Declared) -> Any:
 def _physical(pixels: float | None, layer: Layer | None) -> str:
     if pixels is None or layer is None or not axes.is_length(layer.units[-1]):
         return "px"
-    return f"px = {pixels * np.min(View.of(layer).spacing):.3g} {layer.units[-1]:~P}"
+    return f"px = {pixels * np.min(LayerArray.of(layer).spacing):.3g} {layer.units[-1]:~P}"

@@ -16,7 +16,7 @@ _before: list[tuple[bool, float]] = []
 
 
 @contextlib.contextmanager
-def beside_the_window() -> Iterator[None]:
+def background_thread_guard() -> Iterator[None]:
     """Yield the interpreter often, and leave garbage to `collect`.
 
     Garbage holds Qt objects, such as a plot's old curves. The collector runs on whichever thread

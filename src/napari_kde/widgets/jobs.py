@@ -9,8 +9,8 @@ from typing import Any
 from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
-from ..compute.engine.threads import serially
-from .gc_guard import beside_the_window, collect
+from ..compute.engine.threads import single_threaded
+from .gc_guard import background_thread_guard, collect
 
 Work = Callable[[Callable[[float], None]], Any]
 
@@ -31,7 +31,7 @@ class _Job(threading.Thread):
         self.result: Any = None
         self.error: Exception | None = None
 
-    @beside_the_window()
+    @background_thread_guard()
     def run(self) -> None:
         try:
             self.result = self.work(self._report)
@@ -103,7 +103,7 @@ class Runner(QObject):
 def warming(function: Callable[[], Any]) -> threading.Thread:
     """The thread that calls a function, once in a process, so that its kernels get compiled."""
     # Serially, since the pool refuses work if Python exits meanwhile.
-    work = beside_the_window()(serially()(function))
+    work = background_thread_guard()(single_threaded()(function))
     thread = threading.Thread(target=work, name="napari-kde compiler", daemon=True)
     thread.start()
     return thread

@@ -12,9 +12,9 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from .. import compute
 from ..compute import Registration
 from ..compute.engine.options import Settings
-from ..compute.engine.threads import stage
+from ..compute.engine.threads import subprogress
 from ..layers import densities, provenance, transforms, viewport
-from ..layers.layer_array import View
+from ..layers.layer_array import LayerArray
 from ..layers.provenance import Code
 from ..layers.registration import register
 from .fields import LayerField, plain_label
@@ -47,7 +47,7 @@ def pair_of(panel: Panel) -> tuple[Image, Image, Settings]:
     layers = {name: panel.chosen(name) for name in ("fixed", "moving")}
     options = panel.form.options()
     for name, layer in layers.items():
-        view = View.of(
+        view = LayerArray.of(
             layer,
             spatial_ndim=options.get("spatial_ndim"),
             channel_axis=options.get(f"{name}_channel_axis"),
@@ -119,7 +119,7 @@ class Register(Panel):
             raise ValueError("Choose two different layers: one fixed, and one to move onto it.")
 
         def work(progress: Callable[[float], None]) -> tuple[Registration, Any]:
-            found = register(fixed, source, **options, progress=stage(progress, 0, 0.9))
+            found = register(fixed, source, **options, progress=subprogress(progress, 0, 0.9))
             if not found.reliable:
                 return found, None
             return found, self._placing(found, fixed, source, options).work(progress)
@@ -227,7 +227,7 @@ class Register(Panel):
                         bins=64,
                         range=joints["after"].settings["range"] if joints else None,
                         region=_middle(fixed),
-                        progress=stage(progress, 1, 1),
+                        progress=subprogress(progress, 1, 1),
                     )
             return placed, transforms.overlay(fixed, placed), dict(reversed(joints.items()))
 
@@ -260,6 +260,6 @@ def _placed(
 
 
 def _middle(layer: Image) -> list[int | slice]:
-    *planes, rows, columns = View.of(layer).shape
+    *planes, rows, columns = LayerArray.of(layer).shape
     starts = (max(n - _COMPARED_PIXELS, 0) // 2 for n in (rows, columns))
     return [*(n // 2 for n in planes), *(slice(k, k + _COMPARED_PIXELS) for k in starts)]

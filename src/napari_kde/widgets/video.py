@@ -9,7 +9,7 @@ from napari import Viewer
 from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.threads import stage
+from ..compute.engine.threads import subprogress
 from ..compute.video.foreground import Output
 from ..layers import provenance
 from ..layers.registration import register_series
@@ -60,9 +60,9 @@ class Drift(_SeriesPanel):
         }
 
         def work(progress: Callable[[float], None]) -> Any:
-            found = register_series(series, **options, progress=stage(progress, 0, 0.8))
+            found = register_series(series, **options, progress=subprogress(progress, 0, 0.8))
             return found, [
-                correct_drift(x, found, **own, progress=stage(progress, 0.8, 1))
+                correct_drift(x, found, **own, progress=subprogress(progress, 0.8, 1))
                 for x, own in calls.items()
             ]
 
@@ -111,7 +111,7 @@ class Foreground(_SeriesPanel):
 
         def work(progress: Callable[[float], None]) -> list[Any]:
             parts = [
-                stage(progress, k / (len(outputs) + 1), (k + 1) / (len(outputs) + 1))
+                subprogress(progress, k / (len(outputs) + 1), (k + 1) / (len(outputs) + 1))
                 for k in range(len(outputs) + 1)
             ]
             found = detect_foreground(clip, **options, progress=parts[0])

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from napari_kde import compute
 from napari_kde.compute.engine import sampling, simd
-from napari_kde.compute.engine.blocks import Stencil, cut
-from napari_kde.compute.engine.image import Image
-from napari_kde.compute.engine.threads import run
+from napari_kde.compute.engine.blocks import Stencil, make_blocks
+from napari_kde.compute.engine.image import ImageArray
+from napari_kde.compute.engine.threads import parallel_map
 
 
 def python(code, **environment):
@@ -44,7 +44,7 @@ def test_vector_exponential_is_accurate_and_ends_in_zero():
 )
 def test_blocks_cover_each_pixel_once_and_hold_their_halos(shape, halo, pixels):
     covered = np.zeros(shape, int)
-    for block in cut(Image.of(covered), Stencil(print, halo, pixels)):
+    for block in make_blocks(ImageArray.of(covered), Stencil(print, halo, pixels)):
         covered[block.core] += 1
         assert math.prod(block.shape) <= pixels
         for core, outer, reach, length in zip(block.core, block.outer, halo, shape, strict=True):
@@ -57,9 +57,9 @@ def test_blocks_cover_each_pixel_once_and_hold_their_halos(shape, halo, pixels):
 
 def test_work_comes_back_in_order_with_progress_on_the_calling_thread():
     reports = []
-    assert run(abs, range(-50, 0), lambda x: reports.append((x, threading.get_ident()))) == [
-        *range(50, 0, -1)
-    ]
+    assert parallel_map(
+        abs, range(-50, 0), lambda x: reports.append((x, threading.get_ident()))
+    ) == [*range(50, 0, -1)]
     shares, threads = zip(*reports, strict=True)
     assert list(shares) == sorted(shares)
     assert (shares[-1], set(threads)) == (1, {threading.get_ident()})
@@ -77,14 +77,14 @@ def test_an_error_drops_the_work_not_yet_begun():
         np.sort(np.random.default_rng(0).random(50_000))
 
     with pytest.raises(KeyError):
-        run(work, range(5000))
+        parallel_map(work, range(5000))
     assert len(begun) < 2500
 
 
 def test_the_sample_finds_a_small_specimen_on_a_blank_field():
     image = np.zeros((1500, 1500))
     image[900:1100, 200:400] = np.random.default_rng(0).normal(100, 5, (200, 200))
-    (tiles,) = sampling.tiles([Image.of(image)])
+    (tiles,) = sampling.sample_tiles([ImageArray.of(image)])
     assert np.mean(tiles > 0) > 0.4
 
 

@@ -15,7 +15,7 @@ from numpy import float32
 from ..engine import simd
 from ..engine.image import Triple
 from ..engine.jit import inline, kernel
-from ..engine.padding import Padded
+from ..engine.padding import PaddedBlock
 from ..engine.simd import Vector
 from .quadrature import Mesh
 
@@ -25,7 +25,7 @@ _EMPTY = 1e-9
 Position = tuple[float32, float32, float32]
 
 
-class Swarm(NamedTuple):
+class Points(NamedTuple):
     """A moving point for each pixel of a block."""
 
     starts: np.ndarray  # where in the padded block each began
@@ -34,7 +34,7 @@ class Swarm(NamedTuple):
     planes: tuple[int, ...]
 
 
-class Rule(NamedTuple):
+class KernelParams(NamedTuple):
     """The window, the weights and when to stop. Lengths and bandwidths are squared."""
 
     pitch: Position  # the squared pixel size along each axis
@@ -53,7 +53,7 @@ class Rule(NamedTuple):
 
 
 @kernel
-def start(image: Padded, swarm: Swarm, active: np.ndarray) -> int:
+def start(image: PaddedBlock, swarm: Points, active: np.ndarray) -> int:
     """Put each point on its pixel. Those that are not missing are active."""
     point = going = 0
     for z in range(image.shape[0]):
@@ -63,7 +63,7 @@ def start(image: Padded, swarm: Swarm, active: np.ndarray) -> int:
                 for channel in range(len(image.planes)):
                     swarm.values[channel, point] = image.values[image.planes[channel] + at]
                 active[going] = point
-                going += image.values[at] < simd.FAR / 2
+                going += image.values[at] < simd.MISSING_SENTINEL / 2
                 point += 1
     return going
 
@@ -77,7 +77,7 @@ def _first(position: float32, extent: float32) -> tuple[int, float32]:
 
 @inline
 def _corner(
-    image: Padded, swarm: Swarm, rule: Rule, point: int, centroid: Position
+    image: PaddedBlock, swarm: Points, rule: KernelParams, point: int, centroid: Position
 ) -> tuple[int, float32, float32, float32]:
     """The first pixel of a point's window, for things that lie `centroid` beyond their pixel."""
     z, dz = _first(swarm.positions[point, 0] - centroid[0], rule.extent[0])
@@ -87,7 +87,7 @@ def _corner(
 
 
 @inline
-def _weight(rule: Rule, inside: Vector, distance: Vector, step: Vector) -> Vector:
+def _weight(rule: KernelParams, inside: Vector, distance: Vector, step: Vector) -> Vector:
     apart = simd.squared_norm(step)
     if rule.gaussian:
         power = simd.BIAS - distance * rule.spatial_fall - apart * rule.tonal_fall
@@ -97,15 +97,15 @@ def _weight(rule: Rule, inside: Vector, distance: Vector, step: Vector) -> Vecto
 
 @inline
 def _advance(
-    swarm: Swarm,
-    rule: Rule,
+    swarm: Points,
+    rule: KernelParams,
     point: int,
     mass: Vector,
     pull: tuple[Vector, Vector, Vector],
     moment: Vector,
 ) -> bool:
     """Move a point by the means of its window's sums, and say whether it goes on."""
-    sums = simd.totals((mass, pull[0], pull[1], pull[2], moment))
+    sums = simd.horizontal_sums((mass, pull[0], pull[1], pull[2], moment))
     if sums[0] < _EMPTY:
         return False
     share = float32(1) / sums[0]
@@ -125,11 +125,11 @@ def _advance(
 
 
 @kernel
-def over_pixels(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray) -> int:
+def over_pixels(image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray) -> int:
     """The density is a sum over pixels."""
     going = 0
     for point in active:
-        value = simd.repeat(swarm.values, swarm.planes, point)
+        value = simd.broadcast(swarm.values, swarm.planes, point)
         corner, z, y, x = _corner(image, swarm, rule, point, (float32(0), float32(0), float32(0)))
         mass = pull_z = pull_y = pull_x = simd.full(0)
         moment = simd.zeros_like(value)
@@ -159,7 +159,7 @@ def over_pixels(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray) -> 
 
 
 @inline
-def _vertex(image: Padded, at: int, mesh: Mesh, simplex: int, vertex: int) -> Vector:
+def _vertex(image: PaddedBlock, at: int, mesh: Mesh, simplex: int, vertex: int) -> Vector:
     at += mesh.vertices[simplex, vertex, 0] * image.slab
     at += mesh.vertices[simplex, vertex, 1] * image.row + mesh.vertices[simplex, vertex, 2]
     return simd.load(image.values, image.planes, at)
@@ -171,14 +171,16 @@ def _centroid(mesh: Mesh, simplex: int) -> Position:
 
 
 @kernel
-def over_simplices(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray, mesh: Mesh) -> int:
+def over_simplices(
+    image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray, mesh: Mesh
+) -> int:
     """The density is an integral over the continuous image, taken by quadrature.
 
     A simplex with a missing vertex has no weight, since each point holds some of every vertex.
     """
     going = 0
     for point in active:
-        value = simd.repeat(swarm.values, swarm.planes, point)
+        value = simd.broadcast(swarm.values, swarm.planes, point)
         mass = pull_z = pull_y = pull_x = simd.full(0)
         moment = simd.zeros_like(value)
         for simplex in range(len(mesh.vertices)):
@@ -274,12 +276,14 @@ def _clip_triangle(
 
 
 @kernel
-def over_triangles(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray, mesh: Mesh) -> int:
+def over_triangles(
+    image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray, mesh: Mesh
+) -> int:
     """The same integral, exactly: for one channel in the (y, x) plane with a flat kernel."""
     going = 0
     limit = np.sqrt(rule.tonal) + float32(2) * _THICKNESS
     for point in active:
-        value = simd.repeat(swarm.values, swarm.planes, point)
+        value = simd.broadcast(swarm.values, swarm.planes, point)
         mass = pull_y = pull_x = moment = simd.full(0)
         for simplex in range(2):
             centroid = _centroid(mesh, simplex)
@@ -296,7 +300,7 @@ def over_triangles(image: Padded, swarm: Swarm, rule: Rule, active: np.ndarray, 
                     w = _vertex(image, at, mesh, simplex, 2) - value
                     area, part, of_u, of_w = _clip_triangle(u, v, w, limit)
                     inside = dx * dx * rule.pitch[2] + dy * dy * rule.pitch[1] <= rule.radius
-                    inside = inside & (u + v + w < simd.FAR / 2)
+                    inside = inside & (u + v + w < simd.MISSING_SENTINEL / 2)
                     of_y, of_x = (area - of_u, of_w) if down else (of_w, area - of_u)
                     mass += simd.where(inside, area, 0)
                     moment += simd.where(inside, part, 0)

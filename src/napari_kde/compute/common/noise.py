@@ -34,8 +34,8 @@ class Noise:
 
 def measure(tiles: np.ndarray) -> Noise:
     """The noise of tiles that are (tile, channel, z, y, x)."""
-    spread = by_channel(sampling.spread(tiles))
-    tiles = np.clip((tiles - by_channel(sampling.typical(tiles))) / spread, -1e6, 1e6)
+    spread = by_channel(sampling.robust_range(tiles))
+    tiles = np.clip((tiles - by_channel(sampling.typical_value(tiles))) / spread, -1e6, 1e6)
     size, axis = np.abs(tiles), 2 + int(np.argmax(tiles.shape[2:]))
     beside = np.fmax(np.roll(size, 1, axis), np.roll(size, -1, axis))
     hot = (size > np.fmax(2, _OUTLIER * beside)).any(axis=1, keepdims=True)

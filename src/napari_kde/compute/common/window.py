@@ -7,35 +7,35 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine import simd
-from ..engine.blocks import Block, lengths
-from ..engine.image import Image, Triple
+from ..engine.blocks import Block, region_shape
+from ..engine.image import ImageArray, Triple
 
 # Pixels in the box around a window: a radius of 249 in 2D, or 30 in 3D.
-MOST_PIXELS = 250_000
+MAX_PIXELS = 250_000
 
 # exp(-x / 2) is `simd.biased_exp2(lanes.BIAS - x * FALL)`.
-FALL = math.log2(math.e) / 2 * simd.OCTAVE
+EXP2_SCALE = math.log2(math.e) / 2 * simd.OCTAVE
 
 # Lets a pixel on the rim count, although spacing such as 0.3 / 0.1 is inexact.
-RIM = 1 + 1e-6
+RADIUS_TOLERANCE = 1 + 1e-6
 
 
-def reach(image: Image, radius: float) -> Triple:
+def reach(image: ImageArray, radius: float) -> Triple:
     """Whole pixels within the radius along each axis. No window is wider than the image."""
     z, y, x = (
-        int(min(radius * RIM / step, length - 1))
+        int(min(radius * RADIUS_TOLERANCE / step, length - 1))
         for step, length in zip(image.spacing, image.shape, strict=True)
     )
     return z, y, x
 
 
-def checked_reach(image: Image, radius: float, name: str) -> Triple:
+def checked_reach(image: ImageArray, radius: float, name: str) -> Triple:
     """The reach of a window within the limit. `name` is the option to blame for one beyond it."""
     z, y, x = reach(image, radius)
     pixels = (2 * z + 1) * (2 * y + 1) * (2 * x + 1)
-    if pixels > MOST_PIXELS:
+    if pixels > MAX_PIXELS:
         raise ValueError(
-            f"{name} gives a window of {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. "
+            f"{name} gives a window of {pixels:,} pixels, and the limit is {MAX_PIXELS:,}. "
             "Make it smaller, or downsample the image."
         )
     return z, y, x
@@ -50,7 +50,7 @@ class Window:
     reach: Triple
 
     @classmethod
-    def of(cls, image: Image, radius: float, name: str, *, square: bool = False) -> "Window":
+    def of(cls, image: ImageArray, radius: float, name: str, *, square: bool = False) -> "Window":
         """`name` is the option to blame if it is too large."""
         extent = checked_reach(image, radius, name)
         return _window(extent, image.spacing, math.inf if square else radius)
@@ -60,19 +60,19 @@ class Window:
 def _window(extent: Triple, spacing: tuple[float, ...], radius: float) -> Window:
     steps = np.indices([2 * n + 1 for n in extent]).reshape(3, -1).T - extent
     squares = ((steps * spacing) ** 2).sum(axis=1)
-    inside = (np.sqrt(squares) <= radius * RIM) & (squares > 0)
+    inside = (np.sqrt(squares) <= radius * RADIUS_TOLERANCE) & (squares > 0)
     return Window(np.ascontiguousarray(steps[inside]), squares[inside], extent)
 
 
 def laid_out(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weights of the steps from a block's first pixel, over its outer region."""
-    laid, at = np.zeros(lengths(block.outer)), steps + block.margin
+    laid, at = np.zeros(region_shape(block.outer)), steps + block.margin
     inside = np.all((at >= 0) & (at < laid.shape), axis=1)
     laid[*at[inside].T] = weights[inside]
     return laid
 
 
-def likeness(
+def range_weights(
     values: np.ndarray, centre: np.ndarray, bandwidths: np.ndarray, gaussian: bool
 ) -> np.ndarray:
     """The range kernel over a block of values. It is for showing; the kernels have their own."""

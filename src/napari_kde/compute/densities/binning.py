@@ -7,8 +7,8 @@ import numpy as np
 
 from ..engine import sampling
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Image, Progress, brightness
-from ..engine.survey import total
+from ..engine.image import ImageArray, Progress, brightness
+from ..engine.survey import reduce_blocks
 
 MOST_BINS = 1024
 # Up to this size, every few pixels of an image are sampled. Beyond it, a few tiles are.
@@ -55,9 +55,9 @@ class Values:
     step: float  # between the values that can occur, as for integers; 0 if any can
 
     @classmethod
-    def of(cls, image: Image) -> "Values":
+    def of(cls, image: ImageArray) -> "Values":
         if image.size > _THINNED:
-            values = brightness(sampling.tiles([image])[0], axis=1)
+            values = brightness(sampling.sample_tiles([image])[0], axis=1)
         else:
             axes = sum(n > 1 for n in (*image.stack_shape, *image.shape))
             every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)
@@ -88,7 +88,11 @@ def _step(values: np.ndarray) -> float:
 
 
 def settle_bins(
-    image: Image, count: int | None, span: tuple[float, float] | None, most: int, progress: Progress
+    image: ImageArray,
+    count: int | None,
+    span: tuple[float, float] | None,
+    most: int,
+    progress: Progress,
 ) -> Bins:
     """Fill in the number of bins, aiming at `most`, or their range.
 
@@ -118,7 +122,7 @@ def settle_bins(
     return Bins(count, low, low + count * width)
 
 
-def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, float]:
+def _extremes(image: ImageArray, values: Values, progress: Progress) -> tuple[float, float]:
     """The least and greatest values, but for a few far beyond all the others."""
     low, high = values.quantiles(0.001, 0.999)
     if 20 < len(values.sorted) < 1000:
@@ -146,7 +150,7 @@ def _extremes(image: Image, values: Values, progress: Progress) -> tuple[float, 
         return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
 
     while True:
-        least, most, beyond = total(Stencil(work, (0, 0, 0), 2**22), [image], progress, add)
+        least, most, beyond = reduce_blocks(Stencil(work, (0, 0, 0), 2**22), [image], progress, add)
         if beyond <= max(_FEW, _RARE * image.size):
             return (least, most) if least <= most else (0.0, 0.0)
         reach *= 8

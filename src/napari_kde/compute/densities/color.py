@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 import numpy as np
 
 from ..engine import sampling
-from ..engine.image import Array, Image, Layout, Progress
+from ..engine.image import Array, ImageArray, Layout, Progress
 from ..engine.options import Option, Settings, bind, operation
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 from . import mixtures
 from .binning import MOST_BINS
 from .color_quantization import Palette, cross_validated_bandwidth
@@ -91,22 +91,22 @@ def map_directions(size: int) -> np.ndarray:
     return flat @ CHROMA_PLANE + height / np.sqrt(3)
 
 
-def colours_of(rgb: Array, layout: Layout) -> Image:
+def colours_of(rgb: Array, layout: Layout) -> ImageArray:
     """The image with its channels last, unless another axis is named."""
     axis = layout.get("channel_axis")
-    image = Image.of(rgb, **layout | Layout(channel_axis=-1 if axis is None else axis))
+    image = ImageArray.of(rgb, **layout | Layout(channel_axis=-1 if axis is None else axis))
     if image.channels != 3:
         raise ValueError(f"Colour directions need 3 channels, and the image has {image.channels}.")
     return image
 
 
-def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progress) -> Lobes:
+def _lobes(image: ImageArray, plane: np.ndarray, options: Settings, progress: Progress) -> Lobes:
     """The lobes of the colours' directions after projection by `plane`."""
     width = options["bandwidth"]
     method = options["method"]
     components = options["components"]
-    unit = sampling.white(*sampling.tiles([image]))
-    palette = Palette.of(image, _CELL * width, stage(progress, 0, 0.9))
+    unit = sampling.white_level(*sampling.sample_tiles([image]))
+    palette = Palette.of(image, _CELL * width, subprogress(progress, 0, 0.9))
     if not len(palette.weights):
         raise ValueError("The image has no colours: every pixel is missing or masked.")
     points = palette.points
@@ -114,7 +114,7 @@ def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progres
     widths = np.array(width)
     if components and method != "kernel":
         points, widths, shares = mixtures.gaussians(
-            points, shares, components, width, stage(progress, 1, 1)
+            points, shares, components, width, subprogress(progress, 1, 1)
         )
 
     points = points @ plane.T
@@ -130,7 +130,7 @@ def _lobes(image: Image, plane: np.ndarray, options: Settings, progress: Progres
         )
     if components and kept.any():
         centres, kappa, parts = mixtures.von_mises_fishers(
-            directions, shares, components, stage(progress, 1, 1)
+            directions, shares, components, subprogress(progress, 1, 1)
         )
         return Lobes("von_mises_fisher", centres, kappa, parts * shares.sum())
     typical = np.exp(shares @ np.log(lengths / width) / (shares.sum() or 1))

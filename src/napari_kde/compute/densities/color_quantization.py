@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from ..engine import sampling
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Image, Progress
+from ..engine.image import ImageArray, Progress
 from ..engine.jit import inline, kernel
-from ..engine.survey import total
+from ..engine.survey import reduce_blocks
 
 _CROSS_VALIDATED = 3000
 _NEIGHBOURS = 40
@@ -25,7 +25,7 @@ class Palette:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, image: Image, cell: float, progress: Progress) -> "Palette":
+    def of(cls, image: ImageArray, cell: float, progress: Progress) -> "Palette":
         """The mean colour in each occupied cube of this side."""
 
         def work(block: Block, values: np.ndarray) -> list[Palette]:
@@ -38,7 +38,9 @@ class Palette:
             sizes = [len(each.weights) for each in held]
             return [cls._merged(held, cell)] if sum(sizes) > 3 * sizes[0] + 2**18 else held
 
-        return cls._merged(total(Stencil(work, (0, 0, 0), 2**19), [image], progress, add), cell)
+        return cls._merged(
+            reduce_blocks(Stencil(work, (0, 0, 0), 2**19), [image], progress, add), cell
+        )
 
     @classmethod
     def _merged(cls, parts: list["Palette"], cell: float) -> "Palette":
@@ -51,14 +53,14 @@ class Palette:
         return Palette(*_gather(next(columns), next(columns), self.weights, 1.0))
 
 
-def cross_validated_bandwidth(image: Image) -> float:
+def cross_validated_bandwidth(image: ImageArray) -> float:
     """The Gaussian's width under which each colour of a sample is likeliest, given the others.
 
     Equal colours are held out together, or the duplicates in an 8-bit image would drive it to 0.
     """
-    (tiles,) = sampling.tiles([image])
+    (tiles,) = sampling.sample_tiles([image])
     colours = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
-    colours, unit = colours[~np.isnan(colours[:, 0])], sampling.white(tiles)
+    colours, unit = colours[~np.isnan(colours[:, 0])], sampling.white_level(tiles)
     chosen = np.random.default_rng(0).permutation(len(colours))[:_CROSS_VALIDATED]
     colours, counts = np.unique(colours[chosen] / unit, axis=0, return_counts=True)
     if len(colours) <= _NEIGHBOURS:  # a drawing, whose few colours say nothing of each other

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
-from ..engine.image import Image, Layout, Pixels, Progress
+from ..engine.image import ImageArray, ImageInput, Layout, Progress
 from ..engine.options import Option, PerChannel, Settings, operation
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 from . import histograms
 from .binning import MOST_BINS, Bins, checked_range, settle_bins
 from .interpolants import Interpolant
@@ -71,13 +71,15 @@ def _each(value: Any, count: int, name: str) -> list[Any]:
 
 
 def _choose(
-    images: Sequence[Image], ranges: Sequence[Any], options: Settings, progress: Progress
+    images: Sequence[ImageArray], ranges: Sequence[Any], options: Settings, progress: Progress
 ) -> Settings:
     """The automatic options. For two images, those that each has are pairs."""
     count, estimator = len(images), options["estimator"]
     numbers = _each(options["bins"], count, "bins")
     bins = [
-        settle_bins(image, number, checked_range(span), _AIMED_AT[count], stage(progress, 0, 0))
+        settle_bins(
+            image, number, checked_range(span), _AIMED_AT[count], subprogress(progress, 0, 0)
+        )
         for image, number, span in zip(images, numbers, ranges, strict=True)
     ]
     widths = _each(options["bandwidth"], count, "bandwidth")
@@ -97,7 +99,7 @@ def _choose(
 
 
 def _probability(
-    images: Sequence[Image], options: Settings, progress: Progress
+    images: Sequence[ImageArray], options: Settings, progress: Progress
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """For settled options."""
     count, estimator = len(images), options["estimator"]
@@ -123,13 +125,13 @@ def _probability(
     return masses / masses.sum(), [each.edges for each in bins]
 
 
-def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
+def _settle(image: ImageArray, options: Settings, progress: Progress) -> Settings:
     return _choose([image], [options["range"]], options, progress)
 
 
 @operation(_settle)
 def density(
-    image: Pixels,
+    image: ImageInput,
     *,
     bins: _Bins = None,
     range: Annotated[
@@ -160,13 +162,13 @@ def density(
     array([0.25, 0.25, 0.25, 0.25])
     """
     options = locals()
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     chosen = _settle(source, options, progress)
     probability, (edges,) = _probability([source], options | chosen, progress)
     return Density(probability, edges, chosen)
 
 
-def _ranges(a: Image, b: Image, ranges: Any) -> Sequence[Any]:
+def _ranges(a: ImageArray, b: ImageArray, ranges: Any) -> Sequence[Any]:
     if a.data.shape != b.data.shape:
         raise ValueError(
             f"The images have shapes {a.data.shape} and {b.data.shape}, and must be on one grid. "
@@ -177,14 +179,14 @@ def _ranges(a: Image, b: Image, ranges: Any) -> Sequence[Any]:
     return (None, None) if ranges is None else ranges
 
 
-def _settle_joint(a: Image, b: Image, options: Settings, progress: Progress) -> Settings:
+def _settle_joint(a: ImageArray, b: ImageArray, options: Settings, progress: Progress) -> Settings:
     return _choose([a, b], _ranges(a, b, options["range"]), options, progress)
 
 
 @operation(_settle_joint)
 def joint_density(
-    a: Pixels,
-    b: Pixels,
+    a: ImageInput,
+    b: ImageInput,
     *,
     bins: _JointBins = None,
     range: _JointRange = None,
@@ -211,14 +213,14 @@ def joint_density(
            [0.5, 0. ]])
     """
     options = locals()
-    first, second = Image.of(a, **layout), Image.of(b, **layout)
+    first, second = ImageArray.of(a, **layout), ImageArray.of(b, **layout)
     chosen = _settle_joint(first, second, options, progress)
     probability, edges = _probability([first, second], options | chosen, progress)
     return JointDensity(probability, (edges[0], edges[1]), chosen)
 
 
 @operation(_settle_joint, like=[joint_density])
-def mutual_information(a: Pixels, b: Pixels, **options: Any) -> float:
+def mutual_information(a: ImageInput, b: ImageInput, **options: Any) -> float:
     """How much one image's value tells of the other's at the same place, in nats.
 
     Examples

@@ -10,9 +10,9 @@ from scipy import fft, special
 from ..engine import simd
 from ..engine.image import Progress
 from ..engine.jit import inline, kernel
-from ..engine.padding import planes_of, whole_vectors
+from ..engine.padding import channel_offsets, round_up_to_vectors
 from ..engine.simd import Vector
-from ..engine.threads import run
+from ..engine.threads import parallel_map
 
 Shape: TypeAlias = Literal["projected", "von_mises_fisher", "watson", "cosine"]
 
@@ -69,17 +69,21 @@ class Lobes:
             heights = np.sqrt(sharp) / (4 * np.pi * special.dawsn(np.sqrt(sharp)))
         else:
             heights = (np.round(sharp) + 1) / (2 * np.pi)
-        table = np.zeros((5, whole_vectors(len(sharp) + 1)), np.float32)
+        table = np.zeros((5, round_up_to_vectors(len(sharp) + 1)), np.float32)
         table[:, : len(sharp)] = *self.directions.T, sharp, heights * self.shares
         shape, power = _SHAPES.index(self.shape), round(sharp.max(initial=0))
 
         def work(some: np.ndarray) -> np.ndarray:
             columns = np.ascontiguousarray(some.T, np.float32)
-            return _sums(table, planes_of(table), columns, planes_of(columns), shape, power)
+            return _sums(
+                table, channel_offsets(table), columns, channel_offsets(columns), shape, power
+            )
 
         lots = np.array_split(rays, max(min(len(rays), 1 + table.size * len(rays) // 2**29), 1))
         even = max(1 - self.shares.sum(), 0) / (4 * np.pi)
-        return np.concatenate(run(work, lots, progress)) + even if len(rays) else np.empty(0)
+        return (
+            np.concatenate(parallel_map(work, lots, progress)) + even if len(rays) else np.empty(0)
+        )
 
 
 def _shared(places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -142,7 +146,7 @@ def _sums(
     """The table's rows are a direction, the sharpness and the height. Rays are columns."""
     sums = np.empty(rays.shape[1])
     for i in range(len(sums)):
-        ray, total = simd.repeat(rays, axes, i), simd.full(0)
+        ray, total = simd.broadcast(rays, axes, i), simd.full(0)
         for at in range(0, table.shape[1], simd.WIDTH):
             # From the chord, since a cosine near 1 has no digits left in float32.
             drop = simd.squared_norm(simd.load(table, rows[:3], at) - ray) * 0.5
@@ -154,5 +158,5 @@ def _sums(
             else:
                 lobe = _exp(0 - sharp * (drop if shape == 1 else squared_sine))
             total += simd.where(lobe > 1e-20, lobe, 0) * simd.load(table, (rows[4],), at)
-        sums[i] = simd.totals(total)[0]
+        sums[i] = simd.horizontal_sums(total)[0]
     return sums

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import Image, Progress
-from ..engine.survey import total
+from ..engine.image import ImageArray, Progress
+from ..engine.survey import reduce_blocks
 from . import interpolants, isocontours
 from .binning import Bins
 from .interpolants import Interpolant
 
 
 def areas(
-    images: Sequence[Image], bins: Sequence[Bins], interpolant: Interpolant, progress: Progress
+    images: Sequence[ImageArray], bins: Sequence[Bins], interpolant: Interpolant, progress: Progress
 ) -> np.ndarray:
     """The area or volume of the continuous images in each bin. A block owns the cells it starts."""
     extended = [n > 1 for n in images[0].shape]
@@ -46,10 +46,10 @@ def areas(
     edges = math.prod(count / 10 + 2 for count in counts)
     edges = 1 if len(counts) == 1 and sum(extended) < 3 else edges
     cost = 10 * math.factorial(sum(extended)) * times ** sum(extended) * edges
-    return total(Stencil(work, (reach, reach, reach), block_pixels(cost)), images, progress)
+    return reduce_blocks(Stencil(work, (reach, reach, reach), block_pixels(cost)), images, progress)
 
 
-def counts(images: Sequence[Image], bins: Sequence[Bins], progress: Progress) -> np.ndarray:
+def counts(images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progress) -> np.ndarray:
     """The number of pixels in each bin."""
     shape = tuple(each.count for each in bins)
 
@@ -62,4 +62,4 @@ def counts(images: Sequence[Image], bins: Sequence[Bins], progress: Progress) ->
         return np.bincount(index[inside].astype(np.intp), minlength=math.prod(shape)).reshape(shape)
 
     pixels = max(block_pixels(1), math.prod(shape) // 2)
-    return total(Stencil(work, (0, 0, 0), pixels), images, progress).astype(float)
+    return reduce_blocks(Stencil(work, (0, 0, 0), pixels), images, progress).astype(float)

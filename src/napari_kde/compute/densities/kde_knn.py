@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy
 
-from ..engine.image import Image, Progress
+from ..engine.image import ImageArray, Progress
 from ..engine.jit import inline, kernel
 from . import histograms
 from .binning import Bins, Values
@@ -22,7 +22,7 @@ _CANONICAL = {"gaussian": 1.0, "epanechnikov": 2.214, "box": 1.740}
 _FINE = {1: 2**15, 2: 2**10}
 
 
-def automatic_bandwidth(image: Image, bins: Bins, shape: Kernel, dimensions: int) -> float:
+def automatic_bandwidth(image: ImageArray, bins: Bins, shape: Kernel, dimensions: int) -> float:
     """Silverman's rule, but never so narrow that the steps between integers show."""
     values = Values.of(image)
     low, high = values.quantiles(0.25, 0.75)
@@ -38,7 +38,7 @@ def automatic_bandwidth(image: Image, bins: Bins, shape: Kernel, dimensions: int
 
 
 def kernel_masses(
-    images: Sequence[Image],
+    images: Sequence[ImageArray],
     bins: Sequence[Bins],
     shape: Kernel,
     bandwidths: Sequence[float],
@@ -58,7 +58,7 @@ def kernel_masses(
 
 
 def neighbour_masses(
-    images: Sequence[Image], bins: Sequence[Bins], neighbors: int, progress: Progress
+    images: Sequence[ImageArray], bins: Sequence[Bins], neighbors: int, progress: Progress
 ) -> np.ndarray:
     """1 / V at each bin's centre, where V is the size of the window that holds `neighbors` pixels.
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..common import noise
 from ..engine import sampling
-from ..engine.blocks import Stencil, cut
-from ..engine.image import Array, Image, Layout, Pixels, Progress, brightness
+from ..engine.blocks import Stencil, make_blocks
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, brightness
 from ..engine.jit import kernel
 from ..engine.options import Option, Settings, operation
-from ..engine.pieces import Piece, assemble
+from ..engine.pieces import Piece, assemble_blocks
 from .color import CHROMA_PLANE, colours_of
 from .color_quantization import cross_validated_bandwidth
 
@@ -32,9 +32,9 @@ def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout
     if space != "hue" or min_chroma is not None:
         return {"min_chroma": min_chroma}
     source = colours_of(image, layout)
-    (tiles,) = sampling.tiles([source])
+    (tiles,) = sampling.sample_tiles([source])
     measured = noise.measure(np.einsum("kc,tc...->tk...", CHROMA_PLANE, tiles))
-    speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sampling.white(tiles))
+    speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sampling.white_level(tiles))
     least = _CLEAR * max(cross_validated_bandwidth(source), speckle)
     colours = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
     colours = colours[~np.isnan(colours[:, 0])]
@@ -49,7 +49,7 @@ def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout
 
 @operation(_settle)
 def select(
-    image: Pixels,
+    image: ImageInput,
     shapes: Annotated[
         Sequence[Any],
         Option(
@@ -86,15 +86,17 @@ def select(
     array([[1, 0, 2]], dtype=uint8)
     """
     in_colour = space in ("hue", "chromaticity")
-    source = colours_of(image, layout) if in_colour else Image.of(image, **layout)
+    source = colours_of(image, layout) if in_colour else ImageArray.of(image, **layout)
     if space == "joint" and source.channels != 2:
         raise ValueError(f"space='joint' needs two channels, and the image has {source.channels}.")
     checked, chosen = _checked(shapes, space), _settle(image, space, min_chroma, layout)
     label = functools.partial(_label, checked, space, chosen["min_chroma"])
     like = source.without_channels()
     target = replace(like, data=np.broadcast_to(np.uint8(0), like.data.shape))
-    blocks = cut(source, Stencil(label, (0, 0, 0), 2**20, row_bias=1))
-    return assemble(target, [Piece(block, label, block.core) for block in blocks], source, progress)
+    blocks = make_blocks(source, Stencil(label, (0, 0, 0), 2**20, row_bias=1))
+    return assemble_blocks(
+        target, [Piece(block, label, block.core) for block in blocks], source, progress
+    )
 
 
 def _checked(shapes: Sequence[Any], space: Space) -> list[np.ndarray]:
@@ -110,7 +112,7 @@ def _checked(shapes: Sequence[Any], space: Space) -> list[np.ndarray]:
 
 
 def _label(
-    shapes: Sequence[np.ndarray], space: Space, min_chroma: float, part: Image
+    shapes: Sequence[np.ndarray], space: Space, min_chroma: float, part: ImageArray
 ) -> np.ndarray:
     values = part.read((), part.whole).reshape(part.channels, -1).astype(float)
     values[:, ~np.isfinite(values).all(axis=0)] = np.nan

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .image import Image, Region, Triple
+from .image import ImageArray, Region, Triple
 
 # Weights that one block may evaluate: some tens of milliseconds, which bounds the wait on cancel.
 _WORK = 2e8
@@ -17,7 +17,7 @@ _MOST_PIXELS = 2**17
 _SHARES = 8
 
 
-class Frame(NamedTuple):
+class BlockGeometry(NamedTuple):
     """A block as kernels see it."""
 
     shape: Triple  # of the core
@@ -46,13 +46,13 @@ class Block:
         return z.start - outer[0].start, y.start - outer[1].start, x.start - outer[2].start
 
     @property
-    def frame(self) -> Frame:
-        return Frame(self.shape, self.halo, self.margin)
+    def geometry(self) -> BlockGeometry:
+        return BlockGeometry(self.shape, self.halo, self.margin)
 
     @property
     def inner(self) -> Region:
         """The core, as slices of the outer region."""
-        return relative(self.core, self.outer)
+        return relative_region(self.core, self.outer)
 
 
 def block_pixels(cost: float) -> int:
@@ -74,15 +74,18 @@ class Stencil:
     pixels: int
     row_bias: int = 32  # rows are what vectors and memory run along, so they are cut last
     passes: int = 1  # each takes the last one's result
-    guides: tuple[Image, ...] = ()
+    guides: tuple[ImageArray, ...] = ()
     # For a block of one pixel, `weigh(block, *values)` is the weight of each in its outer region.
     weigh: Callable[..., np.ndarray] | None = None
 
 
-def cut(image: Image, stencil: Stencil, within: Region | None = None) -> list[Block]:
+def make_blocks(image: ImageArray, stencil: Stencil, within: Region | None = None) -> list[Block]:
     """The stencil's blocks, shaped to keep the halos small. Threads have no say in them."""
     region, halo = within or image.whole, stencil.halo
-    sides, reach = lengths(region), (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias)
+    sides, reach = (
+        region_shape(region),
+        (halo[0] + 1, halo[1] + 1, (halo[2] + 1) * stencil.row_bias),
+    )
     # Even a small image is worth sharing between threads.
     size = math.prod((*image.stack_shape, *sides))
     pixels = min(stencil.pixels, max(size, stencil.pixels) // _SHARES)
@@ -92,10 +95,12 @@ def cut(image: Image, stencil: Stencil, within: Region | None = None) -> list[Bl
     borders = [
         [*range(k.start, k.stop, side), k.stop] for k, side in zip(region, sides, strict=True)
     ]
-    return between(image, borders, halo)
+    return blocks_from_borders(image, borders, halo)
 
 
-def between(image: Image, borders: Sequence[Sequence[int]], halo: Triple) -> list[Block]:
+def blocks_from_borders(
+    image: ImageArray, borders: Sequence[Sequence[int]], halo: Triple
+) -> list[Block]:
     """The blocks of each plane between these borders along z, y and x."""
     pairs = [
         [
@@ -111,20 +116,20 @@ def between(image: Image, borders: Sequence[Sequence[int]], halo: Triple) -> lis
     ]
 
 
-def around(image: Image, core: Region, halo: Triple) -> Block:
+def block_at(image: ImageArray, core: Region, halo: Triple) -> Block:
     """The one block with this core."""
-    return between(
+    return blocks_from_borders(
         image.part((0,) * len(image.stack_axes), image.whole),
         [(k.start, k.stop) for k in core],
         halo,
     )[0]
 
 
-def lengths(region: Sequence[slice]) -> tuple[int, ...]:
+def region_shape(region: Sequence[slice]) -> tuple[int, ...]:
     return tuple(span.stop - span.start for span in region)
 
 
-def relative(region: Region, origin: Region) -> Region:
+def relative_region(region: Region, origin: Region) -> Region:
     """The region, as slices of another that holds it."""
     (z, y, x), top, front, left = region, origin[0].start, origin[1].start, origin[2].start
     return (
@@ -134,7 +139,7 @@ def relative(region: Region, origin: Region) -> Region:
     )
 
 
-def spans(region: Sequence[Any], shape: Sequence[int]) -> list[slice]:
+def normalize_region(region: Sequence[Any], shape: Sequence[int]) -> list[slice]:
     """A region of indices and slices as plain slices, checked against the shape."""
     if not isinstance(region, Sequence) or len(region) != len(shape):
         raise ValueError(f"Give an index or a slice for each of {len(shape)} axes, not {region!r}.")

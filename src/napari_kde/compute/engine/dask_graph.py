@@ -11,8 +11,8 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from .image import Array, Image, Region
-from .threads import serially
+from .image import Array, ImageArray, Region
+from .threads import single_threaded
 
 Task = tuple[Any, ...]
 
@@ -27,7 +27,7 @@ class Graph:
     Axes are arranged and restored within the tasks, so that a chunk costs the scheduler just one.
     """
 
-    def __init__(self, *sources: Image) -> None:
+    def __init__(self, *sources: ImageArray) -> None:
         self._sources = sources
         self._inputs = [
             [_Input(x) for x in (source.data, source.mask) if x is not None] for source in sources
@@ -63,12 +63,14 @@ class Graph:
         """`make` returns this part of the result as (channel, z, y, x)."""
         self._chunks[*plane, 0, *(span.start for span in core)] = (make, *arguments)
 
-    def array(self, like: Image, dtype: np.dtype[Any]) -> Array:
+    def array(self, like: ImageArray, dtype: np.dtype[Any]) -> Array:
         """The chunks, which must tile it, as an array with the axes of `like`."""
         starts = [sorted(set(each)) for each in zip(*self._chunks, strict=True)]
         shape = (*like.stack_shape, like.channels, *like.shape)
         chunks = [tuple(np.diff([*a, n]).tolist()) for a, n in zip(starts, shape, strict=True)]
-        empty = Image(np.empty((0,) * like.data.ndim, dtype), like.channel_axis, like.stack_axes)
+        empty = ImageArray(
+            np.empty((0,) * like.data.ndim, dtype), like.channel_axis, like.stack_axes
+        )
         tasks = dict(self._shared)
         for corner, (make, *arguments) in self._chunks.items():
             place = like.by_axis([*map(bisect.bisect_left, starts, corner)])
@@ -82,13 +84,13 @@ def _as_image(
     stack_axes: tuple[int, ...],
     data: np.ndarray,
     mask: np.ndarray | None = None,
-) -> Image:
-    image = Image(data, channel_axis, stack_axes, mask=mask)
+) -> ImageArray:
+    image = ImageArray(data, channel_axis, stack_axes, mask=mask)
     return image.part((0,) * len(stack_axes), image.whole)
 
 
-def _as_chunk(make: Callable[..., np.ndarray], like: Image, *arguments: Any) -> np.ndarray:
-    with serially():
+def _as_chunk(make: Callable[..., np.ndarray], like: ImageArray, *arguments: Any) -> np.ndarray:
+    with single_threaded():
         made = make(*arguments)
     return like.restored(np.array(made, like.data.dtype, copy=None, ndmin=len(like.stack_axes) + 4))
 

@@ -19,8 +19,8 @@ from dask.system import CPU_COUNT
 
 from .blocks import Block
 from .dask_graph import Graph, Task, unique_name
-from .image import Array, Image, Progress
-from .threads import batches, serially
+from .image import Array, ImageArray, Progress
+from .threads import batches, single_threaded
 
 R = TypeVar("R")
 
@@ -30,7 +30,10 @@ _TILES_EACH, _CHUNKS_EACH, _REMOTE_EACH = 4, 256, 4
 
 
 def over_tiles(
-    work: Callable[..., R], blocks: Sequence[Block], images: Sequence[Image], progress: Progress
+    work: Callable[..., R],
+    blocks: Sequence[Block],
+    images: Sequence[ImageArray],
+    progress: Progress,
 ) -> Iterator[R]:
     """`work(blocks, box, *parts)` for the blocks of each tile, with the images' parts there."""
     graph, tiles = Graph(*images), defaultdict(list)
@@ -98,7 +101,7 @@ def _on_threads(graph: Mapping[Any, Any], keys: list[Any], report: Callable[[flo
 
 
 def _serially(work: Callable[..., R], *arguments: Any) -> R:
-    with serially():
+    with single_threaded():
         return work(*arguments)
 
 

@@ -19,7 +19,7 @@ Array: TypeAlias = Any
 Region: TypeAlias = tuple[slice, slice, slice]
 Triple: TypeAlias = tuple[int, int, int]
 
-Pixels: TypeAlias = Annotated[
+ImageInput: TypeAlias = Annotated[
     Array, Option("An array of real numbers. NaN and infinity mark missing pixels.")
 ]
 Progress: TypeAlias = Annotated[
@@ -31,7 +31,7 @@ Spacing: TypeAlias = Annotated[
     Option("The pixel size along each spatial axis. Windows are round in that space."),
 ]
 ChannelAxis: TypeAlias = Annotated[int | None, Option("The axis that holds channels, if any.")]
-Mask: TypeAlias = Annotated[Array, Option("True where pixels count. The rest are missing.")]
+MaskInput: TypeAlias = Annotated[Array, Option("True where pixels count. The rest are missing.")]
 
 
 class Layout(TypedDict, total=False):
@@ -43,11 +43,11 @@ class Layout(TypedDict, total=False):
         Sequence[int] | None,
         Option("Axes that are not space, such as time. One set of options serves all the planes."),
     ]
-    mask: Mask
+    mask: MaskInput
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageArray:
     """The caller's array, with the meaning of its axes.
 
     Kernels see it as (channel, z, y, x), one plane of the stack at a time. Absent axes have
@@ -70,7 +70,7 @@ class Image:
         stack_axes: Sequence[int] | None = None,
         mask: Any = None,
         name: str = "image",
-    ) -> "Image":
+    ) -> "ImageArray":
         """Check an array and its layout. `name` is what errors call it."""
         data = as_array(data, name)
         if channel_axis is not None:
@@ -199,30 +199,30 @@ class Image:
         """Part of one plane of such an array, as (channel, z, y, x)."""
         return self.arranged(array)[(*plane, slice(None), *region)]
 
-    def part(self, plane: tuple[int, ...], region: Region) -> "Image":
+    def part(self, plane: tuple[int, ...], region: Region) -> "ImageArray":
         """That part as an image of its own."""
         mask = None if self.mask is None else self.view(self.mask, plane, region)
-        return Image(self.view(self.data, plane, region), 0, (), self.spacing, mask)
+        return ImageArray(self.view(self.data, plane, region), 0, (), self.spacing, mask)
 
-    def cropped(self, planes: Sequence[slice], region: Region) -> "Image":
+    def cropped(self, planes: Sequence[slice], region: Region) -> "ImageArray":
         """Those planes and that region, on the same axes."""
         index = self.by_axis((*planes, slice(None), *region))
         return replace(
             self, data=self.data[index], mask=None if self.mask is None else self.mask[index]
         )
 
-    def loaded(self) -> "Image":
+    def loaded(self) -> "ImageArray":
         """In memory."""
         mask = None if self.mask is None else np.asarray(self.mask)
         return replace(self, data=np.asarray(self.data), mask=mask)
 
-    def without_channels(self) -> "Image":
+    def without_channels(self) -> "ImageArray":
         """The first channel, on the remaining axes. It has the layout of labels for this image."""
         axis = self.channel_axis
         if axis is None:
             return self
         stack = tuple(k - (k > axis) for k in self.stack_axes)
-        return Image(self.data[(slice(None),) * axis + (0,)], None, stack, self.spacing)
+        return ImageArray(self.data[(slice(None),) * axis + (0,)], None, stack, self.spacing)
 
     def read(self, plane: tuple[int, ...], region: Region) -> np.ndarray:
         """Contiguous floats, (channel, z, y, x), with NaN where masked. Not to be written to."""

@@ -7,15 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from .blocks import Block, Stencil, around, between, cut, lengths, relative
-from .image import Array, Image, Progress, Region, Triple
-from .threads import run, stage
+from .blocks import (
+    Block,
+    Stencil,
+    block_at,
+    blocks_from_borders,
+    make_blocks,
+    region_shape,
+    relative_region,
+)
+from .image import Array, ImageArray, Progress, Region, Triple
+from .threads import parallel_map, subprogress
 
 # A lazy result's chunks are the source's, cut to this size so that a viewer's tile is quick.
 _CHUNK_PIXELS = 2**20
 
 
-def apply(stencil: Stencil, image: Image, progress: Progress = None) -> Array:
+def map_blocks(stencil: Stencil, image: ImageArray, progress: Progress = None) -> Array:
     """The result, on the axes of the image. It is lazy if the image or a guide is."""
     images = [image, *stencil.guides]
     if not any(each.lazy for each in images):
@@ -24,17 +32,17 @@ def apply(stencil: Stencil, image: Image, progress: Progress = None) -> Array:
     from .dask_graph import Graph
 
     graph, bare = Graph(*images), replace(stencil, guides=())
-    for block in between(image, _chunk_borders(graph.chunks), _reach(stencil)):
+    for block in blocks_from_borders(image, _chunk_borders(graph.chunks), _reach(stencil)):
         parts = (graph.part(block.plane, block.outer, k) for k in range(len(images)))
         graph.chunk(block.plane, block.core, functools.partial(_within, bare, block.inner), *parts)
     return graph.array(image, image.dtype)
 
 
-def apply_to_part(
-    stencil: Stencil, image: Image, planes: Sequence[slice], region: Region, progress: Progress
+def map_region(
+    stencil: Stencil, image: ImageArray, planes: Sequence[slice], region: Region, progress: Progress
 ) -> np.ndarray:
     """That part of the result, for which only it and its halo are read."""
-    block = around(image, region, _reach(stencil))
+    block = block_at(image, region, _reach(stencil))
     parts = [each.cropped(planes, block.outer).loaded() for each in (image, *stencil.guides)]
     return _within(stencil, block.inner, *parts, progress=progress)
 
@@ -45,10 +53,15 @@ def _reach(stencil: Stencil) -> Triple:
 
 
 def _within(
-    stencil: Stencil, region: Region, image: Image, *guides: Image, progress: Progress = None
+    stencil: Stencil,
+    region: Region,
+    image: ImageArray,
+    *guides: ImageArray,
+    progress: Progress = None,
 ) -> np.ndarray:
     *early, last = (
-        stage(progress, k / stencil.passes, (k + 1) / stencil.passes) for k in range(stencil.passes)
+        subprogress(progress, k / stencil.passes, (k + 1) / stencil.passes)
+        for k in range(stencil.passes)
     )
     for part in early:
         image = replace(image, data=_once(stencil, image.whole, [image, *guides], part))
@@ -56,15 +69,17 @@ def _within(
 
 
 def _once(
-    stencil: Stencil, region: Region, images: Sequence[Image], progress: Progress
+    stencil: Stencil, region: Region, images: Sequence[ImageArray], progress: Progress
 ) -> np.ndarray:
     first, shape = images[0], list(images[0].data.shape)
-    for axis, length in zip(first.spatial_axes, lengths(region)[3 - first.ndim :], strict=True):
+    for axis, length in zip(
+        first.spatial_axes, region_shape(region)[3 - first.ndim :], strict=True
+    ):
         shape[axis] = length
     result = np.empty(shape, first.dtype)
 
     def work(block: Block) -> None:
-        out = first.view(result, block.plane, relative(block.core, region))
+        out = first.view(result, block.plane, relative_region(block.core, region))
         made = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
         stencil.work(block, made, *(image.read(block.plane, block.outer) for image in images))
         if made is not out:
@@ -75,7 +90,7 @@ def _once(
             )
             np.copyto(out, given, where=~counts)
 
-    run(work, cut(first, stencil, region), progress)
+    parallel_map(work, make_blocks(first, stencil, region), progress)
     return result
 
 

@@ -8,8 +8,8 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import register_jitable
 
 from . import sampling, simd
-from .blocks import Frame
-from .image import Image, Triple
+from .blocks import BlockGeometry
+from .image import ImageArray, Triple
 from .jit import kernel
 
 # Real values are held within this size, well short of `simd.FAR`.
@@ -19,7 +19,7 @@ _VAST = 1e12
 _LARGEST_SCALE = {np.float32: 2.0**124, np.float64: 2.0**1020}
 
 
-class Units(NamedTuple):
+class Normalization(NamedTuple):
     """The map `(value - offset) * scale` that puts any image within float32's precision.
 
     It is one map for the whole image: one that varied by block would flip ties at a threshold.
@@ -32,22 +32,26 @@ class Units(NamedTuple):
     channels: tuple[int, ...]  # numbered in a tuple, so that the compiler knows how many
 
     @classmethod
-    def of(cls, image: Image, bandwidths: np.ndarray, bandwidth: float | None = None) -> "Units":
+    def of(
+        cls, image: ImageArray, bandwidths: np.ndarray, bandwidth: float | None = None
+    ) -> "Normalization":
         """Unless a bandwidth is asked for, equal ones give a power of two: integers stay exact."""
         widths, dtype = bandwidths.tolist(), image.dtype
         if max(widths) > _VAST:  # meant as infinite: the values must not be scaled to nothing
-            widths = np.minimum(widths, _VAST * sampling.spread(*sampling.tiles([image]))).tolist()
+            widths = np.minimum(
+                widths, _VAST * sampling.robust_range(*sampling.sample_tiles([image]))
+            ).tolist()
         bandwidth = bandwidth or math.frexp(widths[0])[0]
         if dtype == np.float32:
             offset = np.zeros(len(widths), dtype)
         else:
-            offset = sampling.typical(*sampling.tiles([image], 1))
+            offset = sampling.typical_value(*sampling.sample_tiles([image], 1))
         most = _LARGEST_SCALE[dtype.type]
         scale = np.array([min(max(bandwidth / width, 1 / most), most) for width in widths], dtype)
         return cls(offset, scale, bandwidth, tuple(range(len(widths))))
 
 
-class Padded(NamedTuple):
+class PaddedBlock(NamedTuple):
     """A block with its full halo. Missing pixels, and those outside the image, hold `simd.FAR`.
 
     Channel c of core pixel (z, y, x) is `values[planes[c] + first + z * slab + y * row + x]`. Two
@@ -64,12 +68,12 @@ class Padded(NamedTuple):
 
 
 @kernel
-def pad(values: np.ndarray, frame: Frame, units: Units) -> Padded:
+def pad_block(values: np.ndarray, frame: BlockGeometry, units: Normalization) -> PaddedBlock:
     """The padded form of a block's outer region."""
     (depth, height, width), (z, y, x), margin = frame
     # The core's rows start on cache lines, which spares the commonest loads a second line.
-    lead = whole_vectors(x)
-    row = lead + whole_vectors(width + x) + simd.WIDTH
+    lead = round_up_to_vectors(x)
+    row = lead + round_up_to_vectors(width + x) + simd.WIDTH
     slab = (height + 2 * y) * row
     plane = (depth + 2 * z) * slab
     spare = np.empty(len(values) * plane + 2 * simd.WIDTH, np.float32)
@@ -79,16 +83,16 @@ def pad(values: np.ndarray, frame: Frame, units: Units) -> Padded:
     _fill(flat, corner, (plane, slab, row), values, units.offset, units.scale)
     for channel in range(len(planes)):
         planes = tuple_setitem(planes, channel, channel * plane)
-    return Padded(flat, planes, first, slab, row, frame.shape)
+    return PaddedBlock(flat, planes, first, slab, row, frame.shape)
 
 
 @register_jitable
-def whole_vectors(length: int) -> int:
+def round_up_to_vectors(length: int) -> int:
     """The length, rounded up to a multiple of a vector's."""
     return -(-length // simd.WIDTH) * simd.WIDTH
 
 
-def planes_of(array: np.ndarray) -> tuple[int, ...]:
+def channel_offsets(array: np.ndarray) -> tuple[int, ...]:
     """Where each channel starts in a contiguous array."""
     return tuple(range(0, array.size, array.size // len(array)))
 
@@ -104,7 +108,7 @@ def _fill(
 ) -> None:
     """Lay the values out from `corner`, and `simd.FAR` between their rows."""
     (channels, depth, height, width), (plane, slab, row) = values.shape, strides
-    far, limit, missing, filled = np.float32(simd.FAR), np.float32(_LIMIT), False, 0
+    far, limit, missing, filled = np.float32(simd.MISSING_SENTINEL), np.float32(_LIMIT), False, 0
     for c in range(channels):
         zero, gain = offset[c], scale[c]
         for line in range(depth * height):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .blocks import Block
-from .image import Array, Image, Progress, Region
-from .threads import run
+from .image import Array, ImageArray, Progress, Region
+from .threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Piece:
     box: Region | None = None
 
 
-def assemble(
-    target: Image,
+def assemble_blocks(
+    target: ImageArray,
     pieces: Sequence[Piece],
-    source: Image | None = None,
+    source: ImageArray | None = None,
     progress: Progress = None,
     lazy: bool = False,
 ) -> Array:
@@ -44,5 +44,5 @@ def assemble(
         given = [source.part(piece.block.plane, piece.box)] if source and piece.box else []
         target.view(result, piece.block.plane, piece.block.core)[...] = piece.make(*given)
 
-    run(work, pieces, progress)
+    parallel_map(work, pieces, progress)
     return result

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .image import Image, Region
+from .image import ImageArray, Region
 
 _TILES = 36
 _TILE_PIXELS = 48 * 48
@@ -15,7 +15,7 @@ _VOLUME_TILE_PIXELS = 20**3
 _MOST_TRIED = 576
 
 
-def tiles(images: Sequence[Image], count: int | None = None) -> list[np.ndarray]:
+def sample_tiles(images: Sequence[ImageArray], count: int | None = None) -> list[np.ndarray]:
     """For each image, the same tiles as (tile, channel, z, y, x), with NaN at missing pixels.
 
     The tiles are spread evenly over the first image and its planes, whatever its chunks. A small
@@ -37,7 +37,7 @@ def tiles(images: Sequence[Image], count: int | None = None) -> list[np.ndarray]
     return [np.stack(each) for each in zip(*(varied or blank.values()), strict=True)]
 
 
-def typical(sample: np.ndarray) -> np.ndarray:
+def typical_value(sample: np.ndarray) -> np.ndarray:
     """For each channel of a sample of tiles, a middling value that really occurs."""
     middles = []
     for channel in np.moveaxis(sample, 1, 0):
@@ -48,7 +48,7 @@ def typical(sample: np.ndarray) -> np.ndarray:
     return np.array(middles, float)
 
 
-def spread(sample: np.ndarray) -> np.ndarray:
+def robust_range(sample: np.ndarray) -> np.ndarray:
     """For each channel, a width that holds nearly all values but no hot pixel. It is never 0."""
     widths = []
     for channel in np.moveaxis(sample, 1, 0):
@@ -58,7 +58,7 @@ def spread(sample: np.ndarray) -> np.ndarray:
     return np.array(widths)
 
 
-def white(sample: np.ndarray) -> float:
+def white_level(sample: np.ndarray) -> float:
     """The brightest value of any channel, but for hot pixels."""
     known = sample[sample > 0]
     return float(np.quantile(known, 0.9999, method="nearest")) if known.size else 1.0
@@ -74,7 +74,7 @@ def _sides(shape: Sequence[int], pixels: int) -> list[int]:
     return sides
 
 
-def _places(image: Image, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...], Region]]:
+def _places(image: ImageArray, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...], Region]]:
     """Tiles of a grid, in an order of which every beginning is evenly spread."""
     grid = np.array([*image.stack_shape, *np.floor_divide(image.shape, sides)])
     # The additive sequence whose steps are the powers of the generalised golden ratio.
@@ -91,7 +91,7 @@ def _places(image: Image, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...
             yield cell[:-3], (z, y, x)
 
 
-def _read(image: Image, places: Sequence[tuple[tuple[int, ...], Region]]) -> list[np.ndarray]:
+def _read(image: ImageArray, places: Sequence[tuple[tuple[int, ...], Region]]) -> list[np.ndarray]:
     arrays = [image.data] if image.mask is None else [image.data, image.mask]
     pieces = [[image.view(array, *place) for array in arrays] for place in places]
     if image.lazy:

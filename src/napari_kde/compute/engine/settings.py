@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .blocks import Stencil
-from .image import Image, Layout
+from .image import ImageArray, Layout
 from .options import Settings, bind
 
 _NOT_SETTINGS = {"progress", *Layout.__annotations__}
@@ -38,12 +38,12 @@ def settings(function: Callable[..., Any], *data: Any, **options: Any) -> Settin
     return {name: arguments[name] for name in own} | settled
 
 
-def planned(function: Callable[..., Any], *data: Any, **options: Any) -> tuple[Image, Stencil]:
+def planned(function: Callable[..., Any], *data: Any, **options: Any) -> tuple[ImageArray, Stencil]:
     """A filter's image and stencil, for what does not want its whole result."""
     if not getattr(function, "plan", None):
         raise TypeError(f"{function!r} is not a filter of napari_kde.compute.")
     arguments = bind(function, *data, **options) | settings(function, *data, **options)
-    image = Image.of(data[0], **_layout(arguments))
+    image = ImageArray.of(data[0], **_layout(arguments))
     return image, _call(vars(function)["plan"], arguments, _own(function))
 
 
@@ -62,7 +62,9 @@ def _call(step: Callable[..., Any], arguments: Settings, own: list[str]) -> Any:
     known = arguments | {"options": {name: arguments[name] for name in own}, "layout": layout}
     return step(
         *(
-            Image.of(next(data), **layout) if each.annotation is Image else known[each.name]
+            ImageArray.of(next(data), **layout)
+            if each.annotation is ImageArray
+            else known[each.name]
             for each in inspect.signature(step).parameters.values()
         )
     )

@@ -21,7 +21,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 16
 
 # Stands for a missing value: so far from every real one that a range kernel gives it no weight.
-FAR = 1e18
+MISSING_SENTINEL = 1e18
 
 Vector: TypeAlias = Any
 """How kernels annotate a `Lanes` or a `Mask`."""
@@ -32,26 +32,26 @@ _INTS = ir.VectorType(_INT, WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 
 
-class Lanes(types.Type):
+class VectorType(types.Type):
     def __init__(self, channels: int = 1) -> None:
         self.channels = channels
         super().__init__(f"Lanes({channels})")
 
 
-class Mask(types.Type):
+class MaskType(types.Type):
     def __init__(self) -> None:
-        super().__init__("Mask")
+        super().__init__("MaskType")
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
         super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.channels))
 
 
-@register_model(Mask)
+@register_model(MaskType)
 class _MaskModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Mask) -> None:
+    def __init__(self, manager: Any, kind: MaskType) -> None:
         super().__init__(manager, kind, _BITS)
 
 
@@ -62,15 +62,15 @@ def _broadcast(builder: Any, scalar: Any) -> Any:
 
 def _vectors(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
     """One LLVM vector for each channel of lanes, or for a number."""
-    if isinstance(kind, Mask):
+    if isinstance(kind, MaskType):
         return [value]
-    if isinstance(kind, Lanes):
+    if isinstance(kind, VectorType):
         return cgutils.unpack_tuple(builder, value)
     return [_broadcast(builder, context.cast(builder, value, kind, types.float32))]
 
 
-def _widest(*kinds: Any) -> Lanes:
-    return Lanes(max(getattr(kind, "channels", 1) for kind in kinds))
+def _widest(*kinds: Any) -> VectorType:
+    return VectorType(max(getattr(kind, "channels", 1) for kind in kinds))
 
 
 def _by_channel(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -84,7 +84,7 @@ def _by_channel(emit: Callable[..., Any]) -> Callable[..., Any]:
             emit(builder, *(vectors[channel % len(vectors)] for vectors in given))
             for channel in range(max(map(len, given)))
         ]
-        is_mask = isinstance(signature.return_type, Mask)
+        is_mask = isinstance(signature.return_type, MaskType)
         return made[0] if is_mask else cgutils.pack_array(builder, made)
 
     return generate
@@ -92,10 +92,19 @@ def _by_channel(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _overload(function: Any, emit: Callable[..., Any], result: Callable[..., Any]) -> None:
     def typer(a: Any, b: Any) -> Any:
-        return result(a, b) if isinstance(a, Lanes | Mask) or isinstance(b, Lanes) else None
+        return (
+            result(a, b)
+            if isinstance(a, VectorType | MaskType) or isinstance(b, VectorType)
+            else None
+        )
 
     type_callable(function)(lambda context: typer)
-    for pair in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes), (Mask, Mask)):
+    for pair in (
+        (VectorType, VectorType),
+        (VectorType, types.Number),
+        (types.Number, VectorType),
+        (MaskType, MaskType),
+    ):
         lower_builtin(function, *pair)(_by_channel(emit))
 
 
@@ -117,7 +126,7 @@ for _function, _test in (
     (operator.gt, _comparison(">")),
     (operator.and_, ir.IRBuilder.and_),
 ):
-    _overload(_function, _test, lambda a, b: Mask())
+    _overload(_function, _test, lambda a, b: MaskType())
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -147,11 +156,11 @@ def load(typing: Any, array: Any, planes: Any, index: Any) -> Any:
         addresses = _addresses(context, builder, signature, values)
         return cgutils.pack_array(builder, [_read(builder, address) for address in addresses])
 
-    return Lanes(len(planes))(array, planes, index), generate
+    return VectorType(len(planes))(array, planes, index), generate
 
 
 @intrinsic
-def repeat(typing: Any, array: Any, planes: Any, index: Any) -> Any:
+def broadcast(typing: Any, array: Any, planes: Any, index: Any) -> Any:
     """One value of each channel, in all the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -159,7 +168,7 @@ def repeat(typing: Any, array: Any, planes: Any, index: Any) -> Any:
         vectors = [_broadcast(builder, builder.load(address)) for address in addresses]
         return cgutils.pack_array(builder, vectors)
 
-    return Lanes(len(planes))(array, planes, index), generate
+    return VectorType(len(planes))(array, planes, index), generate
 
 
 @intrinsic
@@ -207,12 +216,12 @@ def _sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
 
 
 @intrinsic
-def totals(typing: Any, values: Any) -> Any:
+def horizontal_sums(typing: Any, values: Any) -> Any:
     """A tuple of each channel's sum over the lanes, for a value or for each of a tuple of them."""
-    kinds = [values] if isinstance(values, Lanes) else list(values)
+    kinds = [values] if isinstance(values, VectorType) else list(values)
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        each = given if isinstance(values, Lanes) else cgutils.unpack_tuple(builder, given[0])
+        each = given if isinstance(values, VectorType) else cgutils.unpack_tuple(builder, given[0])
         vectors = [vector for value in each for vector in cgutils.unpack_tuple(builder, value)]
         return cgutils.pack_array(builder, _sum_lanes(builder, vectors))
 
@@ -227,7 +236,7 @@ def squared_norm(typing: Any, value: Any) -> Any:
         squares = [builder.fmul(x, x) for x in cgutils.unpack_tuple(builder, values[0])]
         return cgutils.pack_array(builder, [functools.reduce(builder.fadd, squares)])
 
-    return Lanes()(value), generate
+    return VectorType()(value), generate
 
 
 @intrinsic
@@ -237,13 +246,13 @@ def ramp(typing: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return cgutils.pack_array(builder, [_FLOATS([float(k) for k in range(WIDTH)])])
 
-    return Lanes()(), generate
+    return VectorType()(), generate
 
 
 @intrinsic
 def full(typing: Any, number: Any) -> Any:
     """One channel with the number in every lane."""
-    return Lanes()(number), _by_channel(lambda builder, vector: vector)
+    return VectorType()(number), _by_channel(lambda builder, vector: vector)
 
 
 @intrinsic

@@ -6,17 +6,17 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .blocks import Block, Stencil, cut, relative
-from .image import Image, Progress, Region
-from .threads import batches, run
+from .blocks import Block, Stencil, make_blocks, relative_region
+from .image import ImageArray, Progress, Region
+from .threads import batches, parallel_map
 
 # Results that wait to be added at one time.
 _BATCH = 32
 
 
-def total(
+def reduce_blocks(
     stencil: Stencil,
-    images: Sequence[Image],
+    images: Sequence[ImageArray],
     progress: Progress = None,
     add: Callable[[Any, Any], Any] = operator.iadd,
 ) -> Any:
@@ -26,18 +26,20 @@ def total(
     """
 
     def of_part(
-        blocks: Sequence[Block], box: Region, *parts: Image, progress: Progress = None
+        blocks: Sequence[Block], box: Region, *parts: ImageArray, progress: Progress = None
     ) -> Any:
         def work(block: Block) -> Any:
             plane = block.plane if parts[0].stack_axes else ()
             return stencil.work(
-                block, *(part.read(plane, relative(block.outer, box)) for part in parts)
+                block, *(part.read(plane, relative_region(block.outer, box)) for part in parts)
             )
 
-        results = (run(work, batch, report) for batch, report in batches(blocks, _BATCH, progress))
+        results = (
+            parallel_map(work, batch, report) for batch, report in batches(blocks, _BATCH, progress)
+        )
         return functools.reduce(add, itertools.chain.from_iterable(results))
 
-    blocks = cut(images[0], stencil)
+    blocks = make_blocks(images[0], stencil)
     if any(image.lazy for image in images):
         from .dask_stream import over_tiles
 

@@ -20,7 +20,7 @@ _serial = contextvars.ContextVar("serial", default=False)
 
 
 @contextlib.contextmanager
-def serially() -> Iterator[None]:
+def single_threaded() -> Iterator[None]:
     """Start no threads in here: the caller is already one of many."""
     token = _serial.set(True)
     try:
@@ -35,7 +35,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS - 1, "napari-kde")
 
 
-def run(work: Callable[[T], R], items: Sequence[T], progress: Progress = None) -> list[R]:
+def parallel_map(work: Callable[[T], R], items: Sequence[T], progress: Progress = None) -> list[R]:
     """`work(item)` for each item, on this thread and whichever of the pool's are free.
 
     `progress` runs on this thread between its items. What it or `work` raises drops the items not
@@ -46,7 +46,7 @@ def run(work: Callable[[T], R], items: Sequence[T], progress: Progress = None) -
 
     def drain(report: Progress) -> None:
         try:
-            with serially():
+            with single_threaded():
                 while True:
                     if report:
                         report(len(results) / max(len(items), 1))
@@ -77,9 +77,9 @@ def batches(
     """The items a few at a time, each lot with the callback for its part of the job."""
     for start in range(0, len(items), size):
         end = min(start + size, len(items))
-        yield items[start:end], stage(progress, start / len(items), end / len(items))
+        yield items[start:end], subprogress(progress, start / len(items), end / len(items))
 
 
-def stage(progress: Progress, start: float, end: float) -> Progress:
+def subprogress(progress: Progress, start: float, end: float) -> Progress:
     """The callback for one part of a job, which spans `start` to `end` of the whole."""
     return None if progress is None else lambda share: progress(start + share * (end - start))

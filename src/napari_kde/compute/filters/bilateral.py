@@ -9,8 +9,8 @@ import numpy as np
 
 from ..common.window import Window
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress, as_array
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, as_array
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, PerChannel, Settings, operation
 from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
@@ -19,7 +19,7 @@ _CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, fa
 
 
 def _plan(
-    image: Image,
+    image: ImageArray,
     sigma_spatial: float,
     sigma_range: PerChannel,
     radius: float | None,
@@ -32,7 +32,7 @@ def _plan(
     return weighted_mean(Weights(window, bandwidths, "gaussian", sigma_spatial), image, lead)
 
 
-def _guide(image: Image, guide: Array) -> Image | None:
+def _guide(image: ImageArray, guide: Array) -> ImageArray | None:
     """A guide has the image's shape, with any number of channels or none."""
     if guide is None:
         return None
@@ -52,7 +52,7 @@ def _guide(image: Image, guide: Array) -> Image | None:
 
 
 def _settle(
-    image: Image,
+    image: ImageArray,
     sigma_spatial: float | None,
     sigma_range: PerChannel | None,
     radius: float | None,
@@ -72,7 +72,7 @@ def _settle(
 
 @operation(_settle, _plan)
 def bilateral(
-    image: Pixels,
+    image: ImageInput,
     *,
     sigma_spatial: Annotated[
         float | None,
@@ -118,6 +118,6 @@ def bilateral(
     >>> bilateral(step, sigma_spatial=1, sigma_range=10).round()
     array([[  1.,   1.,   1., 101., 101., 101.]])
     """
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     chosen = _settle(source, sigma_spatial, sigma_range, radius, guide, progress)
-    return apply(_plan(source, **chosen, guide=guide), source, progress)
+    return map_blocks(_plan(source, **chosen, guide=guide), source, progress)

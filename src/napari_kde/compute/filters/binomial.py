@@ -7,8 +7,8 @@ import numpy as np
 
 from ..common.separable import separable
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, Settings, operation
 from .sure import tune_size
 
@@ -16,7 +16,7 @@ from .sure import tune_size
 _SMALLEST_TAP = 1e-20
 
 
-def binomial_taps(image: Image, size: float) -> list[np.ndarray]:
+def binomial_taps(image: ImageArray, size: float) -> list[np.ndarray]:
     """Along each axis, the coefficients whose variance is nearest to the same in real space."""
     rows = []
     for step, length in zip(image.spacing, image.shape, strict=True):
@@ -26,17 +26,17 @@ def binomial_taps(image: Image, size: float) -> list[np.ndarray]:
     return rows
 
 
-def _plan(image: Image, size: float) -> Stencil:
+def _plan(image: ImageArray, size: float) -> Stencil:
     return separable(binomial_taps(image, size))
 
 
-def _settle(image: Image, size: float | None, progress: Progress) -> Settings:
+def _settle(image: ImageArray, size: float | None, progress: Progress) -> Settings:
     return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 13, 17, 25, 37), progress)}
 
 
 @operation(_settle, _plan)
 def binomial(
-    image: Pixels,
+    image: ImageInput,
     *,
     size: Annotated[
         int | None,
@@ -59,5 +59,5 @@ def binomial(
     >>> binomial(np.array([[0, 0, 8, 0, 0]]), size=3)
     array([[0., 2., 4., 2., 0.]])
     """
-    source = Image.of(image, **layout)
-    return apply(_plan(source, **_settle(source, size, progress)), source, progress)
+    source = ImageArray.of(image, **layout)
+    return map_blocks(_plan(source, **_settle(source, size, progress)), source, progress)

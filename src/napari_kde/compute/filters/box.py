@@ -7,28 +7,28 @@ import numpy as np
 from ..common import window
 from ..common.separable import separable
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, Settings, operation
 from .sure import tune_size
 
 
-def box_taps(image: Image, size: float) -> list[np.ndarray]:
+def box_taps(image: ImageArray, size: float) -> list[np.ndarray]:
     """Along each axis, as many equal taps as fit within the size."""
     return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.reach(image, size / 2)]
 
 
-def _plan(image: Image, size: float) -> Stencil:
+def _plan(image: ImageArray, size: float) -> Stencil:
     return separable(box_taps(image, size))
 
 
-def _settle(image: Image, size: float | None, progress: Progress) -> Settings:
+def _settle(image: ImageArray, size: float | None, progress: Progress) -> Settings:
     return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 11), progress)}
 
 
 @operation(_settle, _plan)
 def box(
-    image: Pixels,
+    image: ImageInput,
     *,
     size: Annotated[
         int | None, Option("The side of the square window.", at_least=1, odd=True, unit="pixels")
@@ -48,5 +48,5 @@ def box(
     >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
     array([[0., 3., 3., 3., 0.]])
     """
-    source = Image.of(image, **layout)
-    return apply(_plan(source, **_settle(source, size, progress)), source, progress)
+    source = ImageArray.of(image, **layout)
+    return map_blocks(_plan(source, **_settle(source, size, progress)), source, progress)

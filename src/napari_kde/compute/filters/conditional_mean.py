@@ -4,8 +4,8 @@ from typing import Annotated, Unpack
 
 from ..common.window import Window
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, PerChannel, Settings, operation
 from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
@@ -13,14 +13,14 @@ from .weighted_mean import Weights, weighted_mean
 _CHOICES = Choices(sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
 
 
-def _plan(image: Image, radius: float, threshold: PerChannel) -> Stencil:
+def _plan(image: ImageArray, radius: float, threshold: PerChannel) -> Stencil:
     thresholds = image.per_channel(threshold, "threshold")
     window = Window.of(image, radius, "radius", square=True)
     return weighted_mean(Weights(window, thresholds, "strict"), image)
 
 
 def _settle(
-    image: Image, radius: float | None, threshold: PerChannel | None, progress: Progress
+    image: ImageArray, radius: float | None, threshold: PerChannel | None, progress: Progress
 ) -> Settings:
     radius, threshold = tune(image, _plan, _CHOICES, radius, threshold, progress)
     return {"radius": radius, "threshold": threshold}
@@ -28,7 +28,7 @@ def _settle(
 
 @operation(_settle, _plan)
 def conditional_mean(
-    image: Pixels,
+    image: ImageInput,
     *,
     radius: Annotated[
         int | None,
@@ -56,6 +56,6 @@ def conditional_mean(
     >>> conditional_mean(np.array([[0, 2, 100, 104]]), radius=1, threshold=10)
     array([[  1.,   1., 102., 102.]])
     """
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     chosen = _settle(source, radius, threshold, progress)
-    return apply(_plan(source, **chosen), source, progress)
+    return map_blocks(_plan(source, **chosen), source, progress)

@@ -8,21 +8,21 @@ import numpy as np
 from ..common import window
 from ..common.separable import correlate, sums_of_known
 from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import Array, Image, Layout, Pixels, Progress, Region, Triple, as_array
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, Region, Triple, as_array
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, operation
 
 
-def _checked(weights: Array, image: Image) -> np.ndarray:
+def _checked(weights: Array, image: ImageArray) -> np.ndarray:
     """The weights as (z, y, x)."""
     weights = as_array(weights, "weights")
     if not 1 <= weights.ndim <= image.ndim:
         raise ValueError(
             f"weights has {weights.ndim} axes, and must have 1 to {image.ndim}, like the image."
         )
-    if weights.size > window.MOST_PIXELS:
+    if weights.size > window.MAX_PIXELS:
         raise ValueError(
-            f"weights has {weights.size:,} entries, and the limit is {window.MOST_PIXELS:,}."
+            f"weights has {weights.size:,} entries, and the limit is {window.MAX_PIXELS:,}."
         )
     weights = np.array(weights, image.dtype, ndmin=3)
     if not np.isfinite(weights).all():
@@ -50,7 +50,7 @@ def _mirrored(values: np.ndarray, inner: Region, reach: Sequence[int]) -> np.nda
     return np.ascontiguousarray(np.pad(values[*spans], lacking, mode="reflect"))
 
 
-def _plan(image: Image, weights: Array) -> Stencil:
+def _plan(image: ImageArray, weights: Array) -> Stencil:
     weights = _checked(weights, image)
     z, y, x = reach = tuple(n // 2 for n in weights.shape)
     used = (weights != 0) | ~weights.any()
@@ -80,7 +80,7 @@ def _plan(image: Image, weights: Array) -> Stencil:
 
 @operation(plan=_plan)
 def convolve(
-    image: Pixels,
+    image: ImageInput,
     weights: Annotated[
         Array, Option("The kernel, over the last spatial axes. It is not normalised.")
     ],
@@ -103,5 +103,5 @@ def convolve(
     >>> convolve(np.array([[0, 0, 5, 5, 5]]), [[1, 0, -1]])
     array([[0., 5., 5., 0., 0.]])
     """
-    source = Image.of(image, **layout)
-    return apply(_plan(source, weights), source, progress)
+    source = ImageArray.of(image, **layout)
+    return map_blocks(_plan(source, weights), source, progress)

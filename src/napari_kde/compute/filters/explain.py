@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ..engine.blocks import around, lengths, spans
-from ..engine.image import Image, Layout, Region, brightness
-from ..engine.mapping import apply_to_part
-from ..engine.padding import pad
+from ..engine.blocks import block_at, normalize_region, region_shape
+from ..engine.image import ImageArray, Layout, Region, brightness
+from ..engine.mapping import map_region
+from ..engine.padding import pad_block
 from ..engine.settings import planned, settings
-from .mean_shift import ascent, mean_shift
+from .mean_shift import mean_shift, plan_mean_shift
 
 MOST_PATHS = 10_000
 
@@ -42,7 +42,7 @@ def filter_part(
     other arguments are the filter's, and automatic options are those of the whole image.
     """
     image, stencil = planned(function, *data, **options)
-    return apply_to_part(stencil, image, *_parts(image, region), options.get("progress"))
+    return map_region(stencil, image, *_parts(image, region), options.get("progress"))
 
 
 def explain(
@@ -71,7 +71,7 @@ def explain(
     if channel is not None and channel not in range(image.channels):
         raise ValueError(f"channel is {channel!r}, and the image has {image.channels}.")
     shown = slice(None) if channel is None else slice(channel, channel + 1)
-    block, plane = around(image, core, stencil.halo), tuple(span.start for span in planes)
+    block, plane = block_at(image, core, stencil.halo), tuple(span.start for span in planes)
     values = [each.read(plane, block.outer) for each in (image, *stencil.guides)]
     assert stencil.weigh is not None
     weights, spatial = (
@@ -87,7 +87,7 @@ def explain(
         options[k] for k, x in vars(function)["declared"].items() if x.option.unit == "intensity"
     )
     widths = image.per_channel(math.inf if stencil.guides else next(tonal, math.inf), "bandwidth")
-    width, after = float(widths[shown].mean()), apply_to_part(stencil, image, planes, core, None)
+    width, after = float(widths[shown].mean()), map_region(stencil, image, planes, core, None)
     levels, density = _density(window[counts].astype(float), np.abs(spatial[counts]), width)
     flat = (0,) * (3 - image.ndim)
     return Explanation(
@@ -109,26 +109,28 @@ def mean_shift_paths(image: Any, *, region: Sequence[Any], **options: Any) -> li
     """
     options |= settings(mean_shift, image, **options)
     layout: Any = {name: options.get(name) for name in Layout.__annotations__}
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     planes, core = _parts(source, region)
-    if (count := math.prod(lengths((*planes, *core)))) > MOST_PATHS:
+    if (count := math.prod(region_shape((*planes, *core)))) > MOST_PATHS:
         raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MOST_PATHS:,}.")
-    climb = ascent(source, options)
-    block = around(source, core, climb.halo)
+    climb = plan_mean_shift(source, options)
+    block = block_at(source, core, climb.halo)
     starts = np.indices(block.shape).reshape(3, -1).T + [span.start for span in core]
     order, paths = np.argsort(source.stack_axes + source.spatial_axes), []
     for plane in itertools.product(*(range(span.start, span.stop) for span in planes)):
-        swarms = climb.swarms(pad(source.read(plane, block.outer), block.frame, climb.units))
+        swarms = climb.swarms(
+            pad_block(source.read(plane, block.outer), block.geometry, climb.units)
+        )
         for path in np.stack([starts + swarm.positions for swarm in swarms], axis=1):
             path = path[np.r_[True, np.diff(path, axis=0).any(axis=1)], 3 - source.ndim :]
             paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, order])
     return paths
 
 
-def _parts(image: Image, region: Sequence[Any]) -> tuple[list[slice], Region]:
+def _parts(image: ImageArray, region: Sequence[Any]) -> tuple[list[slice], Region]:
     """A region as its planes and its (z, y, x)."""
     bare = image.without_channels()
-    given = spans(region, bare.data.shape)
+    given = normalize_region(region, bare.data.shape)
     z, y, x = [slice(0, 1)] * (3 - bare.ndim) + [given[axis] for axis in bare.spatial_axes]
     return [given[axis] for axis in bare.stack_axes], (z, y, x)
 

@@ -3,10 +3,10 @@
 from typing import Annotated, Unpack
 
 from ..common import window
-from ..common.mode_seeking import Climb, EstimatorOption, Kernel, climb
+from ..common.mode_seeking import EstimatorOption, Kernel, MeanShiftPlan, climb
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, PerChannel, Settings, operation
 from .sure import Choices, tune
 
@@ -16,7 +16,7 @@ _CHOICES = {
 }
 
 
-def ascent(image: Image, options: Settings) -> Climb:
+def plan_mean_shift(image: ImageArray, options: Settings) -> MeanShiftPlan:
     """The climb for settled options."""
     size, kernel = options["spatial_bandwidth"], options["kernel"]
     radius = size * (2 if kernel == "gaussian" else 1)
@@ -26,15 +26,15 @@ def ascent(image: Image, options: Settings) -> Climb:
     return climb(image, radius, size, bandwidths, kernel, options["estimator"], *stop)
 
 
-def _plan(image: Image, options: Settings) -> Stencil:
-    return ascent(image, options).stencil
+def _plan(image: ImageArray, options: Settings) -> Stencil:
+    return plan_mean_shift(image, options).stencil
 
 
-def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
+def _settle(image: ImageArray, options: Settings, progress: Progress) -> Settings:
     def bandwidths(*pair: PerChannel) -> Settings:
         return dict(zip(("spatial_bandwidth", "range_bandwidth"), pair, strict=True))
 
-    def build(trial: Image, size: float, tonal: PerChannel) -> Stencil:
+    def build(trial: ImageArray, size: float, tonal: PerChannel) -> Stencil:
         return _plan(trial, options | bandwidths(size, tonal))
 
     given = options["spatial_bandwidth"], options["range_bandwidth"]
@@ -43,7 +43,7 @@ def _settle(image: Image, options: Settings, progress: Progress) -> Settings:
 
 @operation(_settle, _plan)
 def mean_shift(
-    image: Pixels,
+    image: ImageInput,
     *,
     spatial_bandwidth: Annotated[
         float | None,
@@ -90,5 +90,5 @@ def mean_shift(
     array([[  2.,   2.,   2., 102., 102.]])
     """
     options = locals()
-    source = Image.of(image, **layout)
-    return apply(_plan(source, options | _settle(source, options, progress)), source, progress)
+    source = ImageArray.of(image, **layout)
+    return map_blocks(_plan(source, options | _settle(source, options, progress)), source, progress)

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Unpack
 from ..common.mode_seeking import Estimator, EstimatorOption, Kernel, climb
 from ..common.window import Window
 from ..engine.blocks import Stencil
-from ..engine.image import Array, Image, Layout, Pixels, Progress
-from ..engine.mapping import apply
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
+from ..engine.mapping import map_blocks
 from ..engine.options import Option, PerChannel, Settings, operation
 from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
@@ -18,7 +18,7 @@ _CHOICES = Choices(sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2
 
 
 def _plan(
-    image: Image,
+    image: ImageArray,
     radius: float,
     sigma_range: PerChannel,
     kernel: Kernel,
@@ -35,7 +35,7 @@ def _plan(
 
 
 def _settle(
-    image: Image,
+    image: ImageArray,
     radius: float | None,
     sigma_range: PerChannel | None,
     kernel: Kernel,
@@ -50,7 +50,7 @@ def _settle(
 
 @operation(_settle, _plan)
 def neighborhood(
-    image: Pixels,
+    image: ImageInput,
     *,
     radius: Annotated[
         float | None, Option("The radius of the round window.", above=0, unit="pixels")
@@ -84,7 +84,7 @@ def neighborhood(
     >>> neighborhood(np.array([[0, 2, 100, 104]]), radius=1, sigma_range=10, kernel="flat")
     array([[  1.,   1., 102., 102.]])
     """
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     chosen = _settle(source, radius, sigma_range, kernel, estimator, iterations, progress)
     stencil = _plan(source, **chosen, kernel=kernel, estimator=estimator, iterations=iterations)
-    return apply(stencil, source, progress)
+    return map_blocks(stencil, source, progress)

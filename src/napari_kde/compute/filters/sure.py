@@ -9,10 +9,10 @@ import numpy as np
 from ..common import noise
 from ..engine import sampling
 from ..engine.blocks import Stencil
-from ..engine.image import Image, Progress, as_option, by_channel
-from ..engine.mapping import apply
+from ..engine.image import ImageArray, Progress, as_option, by_channel
+from ..engine.mapping import map_blocks
 from ..engine.options import PerChannel
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 
 # Range bandwidths to choose from, in units of the noise.
 _FACTORS = 2.0 ** (np.arange(-3, 17) / 4)
@@ -44,13 +44,13 @@ class Choices:
 
 
 def tune(
-    image: Image,
+    image: ImageArray,
     build: Callable[..., Stencil],
     choices: Choices,
     size: float | None,
     bandwidth: PerChannel | None,
     progress: Progress,
-    guide: Image | None = None,
+    guide: ImageArray | None = None,
 ) -> tuple[float, PerChannel]:
     """Fill in whichever of a filter's spatial size and range bandwidth is None.
 
@@ -85,7 +85,10 @@ def tune(
 
 
 def tune_size(
-    image: Image, build: Callable[[Image, float], Stencil], sizes: Sequence[int], progress: Progress
+    image: ImageArray,
+    build: Callable[[ImageArray, float], Stencil],
+    sizes: Sequence[int],
+    progress: Progress,
 ) -> int:
     """The same, for a filter that has only a size."""
     trial = _Trial(image, _AFFORDABLE * build(image, sizes[0]).pixels, progress)
@@ -101,12 +104,12 @@ class _Trial:
     """A sample in units of its noise, stacked on a copy with a probe of more noise added."""
 
     def __init__(
-        self, like: Image, pixels: int, progress: Progress, guide: Image | None = None
+        self, like: ImageArray, pixels: int, progress: Progress, guide: ImageArray | None = None
     ) -> None:
-        own, *guiding = sampling.tiles([like, guide] if guide else [like])
+        own, *guiding = sampling.sample_tiles([like, guide] if guide else [like])
         found = noise.measure(own)
         self.noise, self.noisy = found.level, found.noisy
-        self._progress = stage(progress, 0, 0)
+        self._progress = subprogress(progress, 0, 0)
         # A slow filter is tried on fewer tiles. A small image is probed several times over.
         held, each = len(found.tiles), found.tiles[0, 0].size
         wanted = np.clip(_ENOUGH // each, held, _MOST_PROBES * held)
@@ -129,16 +132,16 @@ class _Trial:
         self.image = replace(like, data=both, channel_axis=1, stack_axes=(0,), mask=None)
         for each in guiding:
             self.noise = np.maximum(
-                noise.measure(each).level, _CLEANEST_GUIDE * sampling.spread(each)
+                noise.measure(each).level, _CLEANEST_GUIDE * sampling.robust_range(each)
             )
-            each = (each - by_channel(sampling.typical(each))) / by_channel(self.noise)
+            each = (each - by_channel(sampling.typical_value(each))) / by_channel(self.noise)
             self.guide = np.stack([np.concatenate(each[chosen], axis=axis)] * 2)
         self._scored = np.flatnonzero(scored)
         self._given, self._probe = both[0].take(self._scored), probe.take(self._scored)
 
     def risk(self, stencil: Stencil) -> float:
         """The filter's mean squared error, as a share of the noise's."""
-        both = apply(stencil, self.image, self._progress)
+        both = map_blocks(stencil, self.image, self._progress)
         plain, probed = (x.take(self._scored) for x in both)
         followed = self._probe * (probed - plain) / self._strength
         error = (plain - self._given) ** 2 + 2 * followed - self._probe**2

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..common.window import FALL, Window, laid_out, likeness, normalised
+from ..common.window import EXP2_SCALE, Window, laid_out, normalised, range_weights
 from ..engine import sampling, simd
-from ..engine.blocks import Block, Frame, Stencil, block_pixels
-from ..engine.image import Image
+from ..engine.blocks import Block, BlockGeometry, Stencil, block_pixels
+from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
-from ..engine.padding import Padded, Units, pad
+from ..engine.padding import Normalization, PaddedBlock, pad_block
 from ..engine.simd import Vector
 
 # A squared difference this large is from a missing pixel.
-_MISSING = simd.FAR**2 / 2
+_MISSING = simd.MISSING_SENTINEL**2 / 2
 
 # Of 16 pixels: their values, the weighted sum of their taps' differences, and the sum of weights.
 _Sums: TypeAlias = tuple[Vector, Vector, Vector]
@@ -51,26 +51,32 @@ class _Taps(NamedTuple):
     tonal: np.float32
 
 
-def weighted_mean(weights: Weights, image: Image, guide: Image | None = None) -> Stencil:
+def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None = None) -> Stencil:
     """The filter with these weights. Differences of value are the guide's, if there is one."""
     window, gaussian = weights.window, weights.kernel == "gaussian"
     strict = weights.kernel == "strict"
     # In these units Δ² is taken from the power of a Gaussian weight as it is.
-    judged = Units.of(guide or image, weights.bandwidths, math.sqrt(FALL) if gaussian else None)
-    units = Units.of(image, sampling.spread(*sampling.tiles([image], 1))) if guide else judged
+    judged = Normalization.of(
+        guide or image, weights.bandwidths, math.sqrt(EXP2_SCALE) if gaussian else None
+    )
+    units = (
+        Normalization.of(image, sampling.robust_range(*sampling.sample_tiles([image], 1)))
+        if guide
+        else judged
+    )
     tonal = np.float32(judged.bandwidth**2)
     tonal = np.nextafter(tonal, np.float32(0)) if strict else tonal
-    fall = FALL / weights.sigma / weights.sigma
+    fall = EXP2_SCALE / weights.sigma / weights.sigma
     rule = _Rule(window.steps, window.squares, fall, gaussian, tonal)
 
     def work(block: Block, out: np.ndarray, values: np.ndarray, *guides: np.ndarray) -> None:
-        lead = pad(guides[0], block.frame, judged) if guides else None
-        _filter(out, values, block.frame, units, lead, rule)
+        lead = pad_block(guides[0], block.geometry, judged) if guides else None
+        _filter(out, values, block.geometry, units, lead, rule)
 
     def weigh(block: Block, *values: np.ndarray) -> np.ndarray:
         widths = weights.bandwidths * (1 - 1e-9 * strict)
-        tonal = likeness(values[-1], values[-1][:, *block.margin], widths, gaussian)
-        spatial = laid_out(block, window.steps, np.exp(-window.squares * fall / FALL / 2))
+        tonal = range_weights(values[-1], values[-1][:, *block.margin], widths, gaussian)
+        spatial = laid_out(block, window.steps, np.exp(-window.squares * fall / EXP2_SCALE / 2))
         spatial[block.margin] = 1
         return normalised(spatial * tonal, values[0])
 
@@ -79,7 +85,7 @@ def weighted_mean(weights: Weights, image: Image, guide: Image | None = None) ->
 
 
 @inline
-def _taps(rule: _Rule, image: Padded) -> _Taps:
+def _taps(rule: _Rule, image: PaddedBlock) -> _Taps:
     offsets, powers = np.empty(len(rule.steps), np.int64), np.empty(len(rule.steps), np.float32)
     for k in range(len(offsets)):
         offsets[k] = rule.steps[k, 0] * image.slab + rule.steps[k, 1] * image.row + rule.steps[k, 2]
@@ -88,13 +94,15 @@ def _taps(rule: _Rule, image: Padded) -> _Taps:
 
 
 @inline
-def _begun(image: Padded, at: int) -> _Sums:
+def _begun(image: PaddedBlock, at: int) -> _Sums:
     centre = simd.load(image.values, image.planes, at)
     return centre, simd.zeros_like(centre), simd.full(1)
 
 
 @inline
-def _added(sums: _Sums, image: Padded, guide: Padded | None, taps: _Taps, at: int, k: int) -> _Sums:
+def _added(
+    sums: _Sums, image: PaddedBlock, guide: PaddedBlock | None, taps: _Taps, at: int, k: int
+) -> _Sums:
     """The sums of the 16 pixels from `at`, with one more tap. The halo covers the taps."""
     (centre, moment, total), there = sums, at + taps.offsets[k]
     step = simd.load(image.values, image.planes, there) - centre
@@ -111,7 +119,7 @@ def _added(sums: _Sums, image: Padded, guide: Padded | None, taps: _Taps, at: in
 
 
 @inline
-def _shift(sums: _Sums, guide: Padded | None, at: int) -> Vector:
+def _shift(sums: _Sums, guide: PaddedBlock | None, at: int) -> Vector:
     """The weighted means of those pixels, less their own values."""
     _, moment, total = sums
     if guide is not None:
@@ -124,14 +132,14 @@ def _shift(sums: _Sums, guide: Padded | None, at: int) -> Vector:
 def _filter(
     out: np.ndarray,
     values: np.ndarray,
-    frame: Frame,
-    units: Units,
-    guide: Padded | None,
+    frame: BlockGeometry,
+    units: Normalization,
+    guide: PaddedBlock | None,
     rule: _Rule,
 ) -> None:
     """Shifts are added to the values as given, so one that need not move keeps every digit."""
     (depth, height, width), _, margin = frame
-    image = pad(values, frame, units)
+    image = pad_block(values, frame, units)
     taps = _taps(rule, image)
     # Shifts are laid out like one row of the image, so that its planes serve for them too.
     shifts = np.empty(image.planes[-1] + image.row, np.float32)

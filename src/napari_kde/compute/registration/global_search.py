@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.image import Progress
 from ..engine.jit import kernel
-from ..engine.threads import run
+from ..engine.threads import parallel_map
 from . import transforms
 from .sampled_metric import Match
 
@@ -63,7 +63,9 @@ def search(
         return _peaks(table.ravel(), starts[some], rows, bases, logs, tuple(counts), peaks)
 
     lots = min(len(linears), int(max(4, starts.size * len(bases) / _LOOKUPS_EACH)))
-    found = np.concatenate(run(work, np.array_split(np.arange(len(linears)), lots), progress))
+    found = np.concatenate(
+        parallel_map(work, np.array_split(np.arange(len(linears)), lots), progress)
+    )
     turn, peak = np.unravel_index(
         np.argsort(-found[..., 0], None, kind="stable")[:count], found.shape[:2]
     )

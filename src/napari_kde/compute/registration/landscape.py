@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ..engine.image import Progress
 from ..engine.options import Option, operation
-from ..engine.threads import run, stage
+from ..engine.threads import parallel_map, subprogress
 from . import transforms
 from .estimators import Estimator, check, information
 from .register import Pair, Picture, sources
@@ -79,7 +79,7 @@ def landscape(
     if not 0 < np.prod(shape, dtype=float) <= MOST_PLACEMENTS:
         raise ValueError(f"parameters must give 1 to {MOST_PLACEMENTS:,} placements, not {shape}.")
 
-    a, b = sources(fixed, moving, pair, stage(progress, 0, 0), _PIXELS)
+    a, b = sources(fixed, moving, pair, subprogress(progress, 0, 0), _PIXELS)
     if "shift_z" in values and a.image.ndim == 2:
         raise ValueError("shift_z is for 3D images.")
     start = transforms.embed((around or Registration(np.eye(4))).matrix)
@@ -100,8 +100,8 @@ def landscape(
     for k, estimator in enumerate(chosen):
         check(estimator, a.image.ndim)
         at = information([(a.pyramid.working, b.pyramid.working)], estimator, bins, _PIXELS)
-        part = stage(progress, k / len(chosen), (k + 1) / len(chosen))
-        heights[estimator] = np.reshape(run(at, backs, part), shape)
+        part = subprogress(progress, k / len(chosen), (k + 1) / len(chosen))
+        heights[estimator] = np.reshape(parallel_map(at, backs, part), shape)
     return Landscape(values, heights)
 
 

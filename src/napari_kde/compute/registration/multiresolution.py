@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..engine.image import Progress
-from ..engine.threads import run, stage
+from ..engine.threads import parallel_map, subprogress
 from . import transforms
 from .global_search import search
 from .pyramid import Feature, Grid, Pyramid
@@ -80,7 +80,7 @@ class Alignment:
                 linears,
                 rounds[0][0] * more,
                 min(match.most_bins, 8),
-                stage(progress, 0, 0.5),
+                subprogress(progress, 0, 0.5),
             )
             candidates += map(Candidate, found)
         for k, (kept, count) in enumerate(rounds):
@@ -89,7 +89,7 @@ class Alignment:
             match = self.match(min(k + effort, 2), feature, count * samples)
             # Shear and stretch would let a wrong placement fit the outline, so they come later.
             model: Model = "similarity" if self.model == "affine" and k == 0 else self.model
-            part = stage(progress, (3 + k) / 6, (4 + k) / 6)
+            part = subprogress(progress, (3 + k) / 6, (4 + k) / 6)
             candidates = _refined(
                 candidates, match, transforms.generators(model, self.ndim), start, part
             )
@@ -128,7 +128,7 @@ def _refined(
             return Candidate(placement, match.score(placement), each.current)
         return replace(each, score=match.score(each.placement))
 
-    ranked = sorted(run(work, candidates, progress), key=lambda each: -each.score)
+    ranked = sorted(parallel_map(work, candidates, progress), key=lambda each: -each.score)
     placements = np.array([each.placement for each in ranked])
     close = match.distance(placements[:, None], placements) <= match.pitch
     kept: dict[int, Candidate] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..engine.image import Progress
-from ..engine.threads import run, stage
+from ..engine.threads import parallel_map, subprogress
 from .bfgs import exponential
 from .sampled_metric import Match
 
@@ -27,7 +27,9 @@ def polish(
     for k in range(_ROUNDS):
         steps = [0 * probes[0], *probes, *-probes]
         tried = [match.moved(placement, exponential(np.array(step), basis)) for step in steps]
-        here, *others = run(information, tried, stage(progress, k / _ROUNDS, (k + 1) / _ROUNDS))
+        here, *others = parallel_map(
+            information, tried, subprogress(progress, k / _ROUNDS, (k + 1) / _ROUNDS)
+        )
         ahead, behind = np.reshape(others, (2, -1))
         bend, slope = 2 * here - ahead - behind, (ahead - behind) / 2
         moves = slope / np.maximum(np.maximum(bend, np.abs(slope)), 1e-300)  # one probe at most

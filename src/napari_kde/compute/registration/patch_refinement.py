@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine.image import Progress
-from ..engine.threads import run
+from ..engine.threads import parallel_map
 from . import transforms
 from .pyramid import BLUR, Feature, Grid, described
 from .reading import Source
@@ -48,7 +48,7 @@ def patches(
         a, b = (described(grid.blurred(BLUR * pixel), pixel, feature) for grid in (a, b))
         return a, b
 
-    return run(work, list(transforms.move(match.frame, np.array(chosen))), progress)
+    return parallel_map(work, list(transforms.move(match.frame, np.array(chosen))), progress)
 
 
 def mosaic(pairs: Sequence[tuple[Grid, Grid]], pitch: float) -> Match:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.image import Progress
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 from . import patch_refinement
 from .estimators import Estimator, information
 from .multiresolution import Alignment, Candidate
@@ -66,9 +66,9 @@ def solve(
     alignment = Alignment(first.pyramid, second.pyramid, model, ndim)
     begin = np.linalg.inv(start) if swapped else start
 
-    verdict = _search(alignment, begin, searched, stage(progress, 0, 0.6))
+    verdict = _search(alignment, begin, searched, subprogress(progress, 0, 0.6))
     placement, score = _refine(
-        alignment, first, second, verdict, estimator, stage(progress, 0.6, 1)
+        alignment, first, second, verdict, estimator, subprogress(progress, 0.6, 1)
     )
     return result(
         np.linalg.inv(placement) if swapped else placement, score, _doubt(verdict, searched)
@@ -81,7 +81,7 @@ def _search(
     """A quick search by intensity and, only while the answer is in doubt, slower ones."""
 
     def attempt(k: int, feature: Feature, effort: int) -> _Verdict:
-        part = stage(progress, k / 4, (k + 1) / 4)
+        part = subprogress(progress, k / 4, (k + 1) / 4)
         return _judge(alignment, feature, alignment.compete(feature, effort, start, searched, part))
 
     def better(a: _Verdict, b: _Verdict) -> _Verdict:
@@ -141,14 +141,14 @@ def _refine(
 ) -> tuple[np.ndarray, float]:
     """The placement to its last digit, and the information there."""
     feature, basis = verdict.feature, alignment.basis
-    placement, match = alignment.finish(feature, verdict.placement, stage(progress, 0, 0.3))
+    placement, match = alignment.finish(feature, verdict.placement, subprogress(progress, 0, 0.3))
     pairs, whole = [alignment.pair(match.pitch, feature)], match
     pixel = max(first.pyramid.finest, second.pyramid.finest)
     native = max(first.finest, second.finest)
     while pixel > 1.01 * native and verdict.evidence >= _CONVINCING:
         pixel = max(pixel / 4, native)
         found = patch_refinement.patches(
-            first, second, whole, placement, pixel, feature, stage(progress, 0.3, 0.6)
+            first, second, whole, placement, pixel, feature, subprogress(progress, 0.3, 0.6)
         )
         if not found:
             break
@@ -161,5 +161,5 @@ def _refine(
 
     named = information(pairs, estimator, _BINS, _POLISH_POINTS[alignment.ndim], placement)
     if estimator != "kernel":
-        placement = polish(named, match, placement, basis, stage(progress, 0.6, 1))
+        placement = polish(named, match, placement, basis, subprogress(progress, 0.6, 1))
     return placement, named(placement)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..engine import sampling
 from ..engine.blocks import Block, Stencil
-from ..engine.image import Image, Progress, brightness
-from ..engine.survey import total
+from ..engine.image import ImageArray, Progress, brightness
+from ..engine.survey import reduce_blocks
 from . import transforms
 from .pyramid import Grid, Pyramid
 
@@ -28,7 +28,7 @@ class Source:
 
     def __init__(
         self,
-        levels: Sequence[Image],
+        levels: Sequence[ImageArray],
         to_world: np.ndarray,
         progress: Progress,
         pixels: int = WORKING_PIXELS,
@@ -38,10 +38,10 @@ class Source:
         coarse = min(
             (x for x in levels if x.size >= pixels // 4), key=lambda x: x.size, default=self.image
         )
-        tiles = brightness(sampling.tiles([coarse], 12)[0], axis=1)[:, None]
+        tiles = brightness(sampling.sample_tiles([coarse], 12)[0], axis=1)[:, None]
         self._offset, self._unit = (
-            float(sampling.typical(tiles)[0]),
-            float(sampling.spread(tiles)[0]),
+            float(sampling.typical_value(tiles)[0]),
+            float(sampling.robust_range(tiles)[0]),
         )
 
         ratio = np.divide(self.image.shape, coarse.shape)
@@ -75,7 +75,7 @@ class Source:
         placed = self.to_world @ transforms.affine(factors, start + (factors - 1) / 2)
         return Grid(values, placed).stretched(self.pyramid.range)
 
-    def _binned(self, image: Image, factors: np.ndarray, progress: Progress) -> np.ndarray:
+    def _binned(self, image: ImageArray, factors: np.ndarray, progress: Progress) -> np.ndarray:
         """The means of whole bins, with NaN where most of a bin is missing."""
         offset, unit, counts = self._offset, self._unit, np.floor_divide(image.shape, factors)
 
@@ -94,7 +94,7 @@ class Source:
 
         z, y, x = (slice(0, n) for n in (counts * factors).tolist())
         sums = np.zeros((2, *counts), np.float32)
-        for where, part in total(
+        for where, part in reduce_blocks(
             Stencil(work, (0, 0, 0), 2**18), [image.part((), (z, y, x))], progress
         ):
             sums[:, *where] += part
@@ -102,16 +102,16 @@ class Source:
         return np.divide(sums[0], sums[1], out=np.full(counts, np.nan, np.float32), where=enough)
 
 
-def levels_of(data: Any, channel_axis: int | None, mask: Any, name: str) -> list[Image]:
+def levels_of(data: Any, channel_axis: int | None, mask: Any, name: str) -> list[ImageArray]:
     """An image, or each level of a multiscale one, checked."""
     several = isinstance(data, Sequence) and len({np.shape(level) for level in data[:2]}) > 1
     first, *others = data if several else [data]
-    image = Image.of(first, channel_axis=channel_axis, mask=mask, name=name)
+    image = ImageArray.of(first, channel_axis=channel_axis, mask=mask, name=name)
     if sum(n > 1 for n in image.shape) < 2:
         raise ValueError(f"The {name} has shape {image.data.shape}; registration needs 2D or 3D.")
     levels = [image]
     for level in others:
-        coarse = Image.of(level, channel_axis=channel_axis, name=name)
+        coarse = ImageArray.of(level, channel_axis=channel_axis, name=name)
         thinned = image.mask
         for axis in image.spatial_axes if thinned is not None else ():
             ratio = thinned.shape[axis] / coarse.data.shape[axis]
@@ -122,7 +122,7 @@ def levels_of(data: Any, channel_axis: int | None, mask: Any, name: str) -> list
     return levels
 
 
-def _binning(image: Image, pixel: np.ndarray, pixels: int) -> np.ndarray:
+def _binning(image: ImageArray, pixel: np.ndarray, pixels: int) -> np.ndarray:
     """Whole factors that leave at most this many pixels, as near to cubes as they can be."""
     shape, factors = np.array(image.shape), np.ones(3, int)
     while math.prod((shape // factors).tolist()) > pixels:

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from ..engine.image import Array, ChannelAxis, Mask, Progress
+from ..engine.image import Array, ChannelAxis, MaskInput, Progress
 from ..engine.options import Option, operation
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 from . import estimators, transforms
 from .estimators import Estimator
 from .pipeline import solve
@@ -33,8 +33,8 @@ class Pair(TypedDict, total=False):
 
     fixed_to_world: Placement
     moving_to_world: Placement
-    fixed_mask: Mask
-    moving_mask: Mask
+    fixed_mask: MaskInput
+    moving_mask: MaskInput
     fixed_channel_axis: ChannelAxis
     moving_channel_axis: ChannelAxis
 
@@ -55,8 +55,8 @@ def sources(
         raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
     to_a = transforms.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
     to_b = transforms.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
-    first = Source(a, to_a, stage(progress, 0, 0.5), pixels)
-    return first, Source(b, to_b, stage(progress, 0.5, 1), pixels)
+    first = Source(a, to_a, subprogress(progress, 0, 0.5), pixels)
+    return first, Source(b, to_b, subprogress(progress, 0.5, 1), pixels)
 
 
 @operation()
@@ -90,7 +90,7 @@ def register(
     >>> round(found.angle), found.reliable
     (-90, True)
     """
-    a, b = sources(fixed, moving, pair, stage(progress, 0, 0.2))
+    a, b = sources(fixed, moving, pair, subprogress(progress, 0, 0.2))
     estimators.check(estimator, a.image.ndim)
     searched = model if search == "global" else None
-    return solve(a, b, np.eye(4), model, searched, estimator, stage(progress, 0.2, 1))
+    return solve(a, b, np.eye(4), model, searched, estimator, subprogress(progress, 0.2, 1))

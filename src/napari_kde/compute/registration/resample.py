@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 import numpy as np
 from scipy import ndimage
 
-from ..engine.blocks import Block, Stencil, cut
-from ..engine.image import Array, Image, Layout, Pixels, Progress, Region
+from ..engine.blocks import Block, Stencil, make_blocks
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, Region
 from ..engine.options import Option, operation
-from ..engine.pieces import Piece, assemble
+from ..engine.pieces import Piece, assemble_blocks
 from . import transforms
 
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
@@ -24,7 +24,7 @@ _BLOCK_PIXELS = 2**20
 
 @operation()
 def resample(
-    image: Pixels,
+    image: ImageInput,
     matrix: Annotated[
         Any,
         Option(
@@ -54,7 +54,7 @@ def resample(
     >>> resample(np.array([[0.0, 2, 4]] * 2), [[1, 0, 0], [0, 1, -0.5], [0, 0, 1]], shape=(1, 2))
     array([[1., 3.]])
     """
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     backs = _inverses(matrix, source)
     lengths = list(source.data.shape)
     if shape is not None:
@@ -67,7 +67,7 @@ def resample(
     # A block of a coarser grid reads more than it makes.
     coarseness = np.prod(np.maximum(np.linalg.norm(backs[0][:3, :3], axis=0), 1))
     pixels = max(int(_BLOCK_PIXELS / coarseness), 64)
-    blocks = cut(target, Stencil(_sample, (0, 0, 0), pixels, row_bias=1))
+    blocks = make_blocks(target, Stencil(_sample, (0, 0, 0), pixels, row_bias=1))
     pieces = []
     for block in blocks:
         back = backs[block.plane[0] if len(backs) > 1 else 0]
@@ -75,10 +75,10 @@ def resample(
         pieces.append(
             Piece(block, functools.partial(_sample, block, back, box, interpolation), box)
         )
-    return assemble(target, pieces, source, progress)
+    return assemble_blocks(target, pieces, source, progress)
 
 
-def _inverses(matrix: Any, image: Image) -> list[np.ndarray]:
+def _inverses(matrix: Any, image: ImageArray) -> list[np.ndarray]:
     matrices = np.asarray(matrix, float)
     if matrices.ndim != 3:
         matrices = matrices[None]
@@ -90,7 +90,9 @@ def _inverses(matrix: Any, image: Image) -> list[np.ndarray]:
     return [np.linalg.inv(transforms.checked_placement(x, image.ndim, "matrix")) for x in matrices]
 
 
-def _needed(image: Image, block: Block, back: np.ndarray, interpolation: Interpolation) -> Region:
+def _needed(
+    image: ImageArray, block: Block, back: np.ndarray, interpolation: Interpolation
+) -> Region:
     """The part of the image that a block of the result depends on. It is never empty."""
     corners = np.array(list(itertools.product(*((k.start, k.stop - 1) for k in block.core))))
     at, shape, reach = transforms.move(back, corners), np.array(image.shape), _REACH[interpolation]
@@ -105,7 +107,7 @@ def _sample(
     back: np.ndarray,
     box: Region,
     interpolation: Interpolation,
-    part: Image,
+    part: ImageArray,
 ) -> np.ndarray:
     """A block of the result, from the part of the image in the box."""
     values, mask = part.data, part.mask

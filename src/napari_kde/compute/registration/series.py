@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ..engine.image import Array, ChannelAxis, Image, Mask, Progress, brightness
+from ..engine.image import Array, ChannelAxis, ImageArray, MaskInput, Progress, brightness
 from ..engine.options import Option, operation
-from ..engine.threads import stage
+from ..engine.threads import subprogress
 from . import estimators, transforms
 from .pipeline import solve
 from .reading import Source
@@ -39,7 +39,7 @@ def register_series(
     estimator: EstimatorOption = "kernel",
     to_world: Placement = None,
     channel_axis: ChannelAxis = None,
-    mask: Mask = None,
+    mask: MaskInput = None,
     progress: Progress = None,
 ) -> list[Registration]:
     """Find the drift of each frame, reading one frame at a time.
@@ -59,7 +59,9 @@ def register_series(
     >>> [round(each.shift[0]) for each in register_series(frames)]
     [0, 3, 7]
     """
-    clip = Image.of(frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="series")
+    clip = ImageArray.of(
+        frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="series"
+    )
     if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
         raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
     estimators.check(estimator, clip.ndim)
@@ -67,7 +69,7 @@ def register_series(
 
     count, passes = clip.stack_shape[0], 1 + (reference == "mean")
     # Within a frame, progress is reported only so that it can cancel.
-    waiting = stage(progress, 0, 0)
+    waiting = subprogress(progress, 0, 0)
 
     def solver(fixed: Source, moving: Source, start: np.ndarray) -> Registration:
         # Drift seldom turns far, and a changing cell can look more like itself upside down.
@@ -80,7 +82,7 @@ def register_series(
         nonlocal waiting
         for index in range(count):
             done = (this_pass + index / count) / passes
-            waiting = stage(progress, done, done)
+            waiting = subprogress(progress, done, done)
             yield Source([_frame(clip, index)], placed, waiting)
 
     found = _follow(sources(0), solver, None, reference == "previous")
@@ -94,7 +96,7 @@ def register_series(
     return found
 
 
-def _frame(clip: Image, index: int) -> Image:
+def _frame(clip: ImageArray, index: int) -> ImageArray:
     """One frame as an image of its own, with its channels first."""
     part, kept = clip.part((index,), clip.whole), (slice(None), *[0] * (3 - clip.ndim))
     return replace(part, data=part.data[kept], mask=None if part.mask is None else part.mask[kept])
@@ -127,7 +129,9 @@ def _follow(
     return found
 
 
-def _mean(clip: Image, found: list[Registration], placed: np.ndarray, progress: Progress) -> Image:
+def _mean(
+    clip: ImageArray, found: list[Registration], placed: np.ndarray, progress: Progress
+) -> ImageArray:
     """The mean of the reliable frames where they belong."""
     shape, placed = clip.shape[3 - clip.ndim :], placed[3 - clip.ndim :, 3 - clip.ndim :]
     total, counts = np.zeros(shape), np.zeros(shape, np.float32)
@@ -139,4 +143,4 @@ def _mean(clip: Image, found: list[Registration], placed: np.ndarray, progress: 
             )
             total += np.nan_to_num(moved)
             counts += ~np.isnan(moved)
-    return Image(np.divide(total, counts, out=np.full(shape, np.nan), where=counts > 0))
+    return ImageArray(np.divide(total, counts, out=np.full(shape, np.nan), where=counts > 0))

@@ -12,7 +12,7 @@ from skimage import color
 from ..common import noise
 from ..common.separable import smooth
 from ..engine import sampling
-from ..engine.image import Image
+from ..engine.image import ImageArray
 from ..filters.binomial import binomial_taps
 
 BINS = 32
@@ -56,17 +56,17 @@ class Space:
 class Sample:
     """A sample of the image, from which its space and the automatic options come."""
 
-    def __init__(self, image: Image, rgb: bool, in_time: bool) -> None:
+    def __init__(self, image: ImageArray, rgb: bool, in_time: bool) -> None:
         if rgb and image.channels != 3:
             raise ValueError(
                 f"rgb=True needs three channels on channel_axis, not {image.channels}."
             )
-        self._image, (self._tiles,) = image, sampling.tiles([image])
+        self._image, (self._tiles,) = image, sampling.sample_tiles([image])
         if in_time:  # frames are never blurred together
             self._image = replace(image, spacing=(math.inf, *image.spacing[1:]))
         self._white = None
         if rgb:
-            self._white = sampling.white(self._tiles)
+            self._white = sampling.white_level(self._tiles)
             self._tiles = self.space(0).convert(self._tiles.swapaxes(0, 1)).swapaxes(0, 1)
 
     def space(self, smoothing: float) -> Space:
@@ -107,7 +107,11 @@ class Sample:
 
     def _spread(self, smoothing: float) -> np.ndarray:
         # CIELAB's distances mean the same on each axis, and white is 100 from black.
-        return sampling.spread(self.tiles(smoothing)) if self._white is None else np.full(3, 100.0)
+        return (
+            sampling.robust_range(self.tiles(smoothing))
+            if self._white is None
+            else np.full(3, 100.0)
+        )
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def _overlap(graph: Graph, a: int, b: int, feature: int) -> float:
     for k in range(feature * bins, (feature + 1) * bins, simd.WIDTH):
         p = simd.load(graph.densities, (a * features * bins,), k)
         total += simd.sqrt(p * simd.load(graph.densities, (b * features * bins,), k))
-    return min(simd.totals(total)[0] / np.sqrt(graph.sizes[a] * graph.sizes[b]), 1.0)
+    return min(simd.horizontal_sums(total)[0] / np.sqrt(graph.sizes[a] * graph.sizes[b]), 1.0)
 
 
 @inline

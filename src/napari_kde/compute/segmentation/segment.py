@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 from ..common.mode_seeking import EstimatorOption
-from ..engine.image import Array, Image, Layout, Pixels, Progress, as_option, by_channel
+from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, as_option, by_channel
 from ..engine.options import Option, PerChannel, Settings, operation
-from ..engine.survey import total
-from ..engine.threads import stage
-from ..filters.mean_shift import ascent
+from ..engine.survey import reduce_blocks
+from ..engine.threads import subprogress
+from ..filters.mean_shift import plan_mean_shift
 from .features import Levels, Sample
 from .stitching import join
 from .superpixels import Linker
@@ -79,7 +79,7 @@ _GRAIN = 20
 _TOLERANCE = 0.1
 
 
-def _in_time(image: Image, spatial_bandwidth: float, time_bandwidth: float) -> Image:
+def _in_time(image: ImageArray, spatial_bandwidth: float, time_bandwidth: float) -> ImageArray:
     """The image with frames so far apart that one round window has both bandwidths."""
     if image.ndim != 3:
         raise ValueError(f"time_bandwidth needs three axes, (time, y, x), not {image.ndim}.")
@@ -89,7 +89,7 @@ def _in_time(image: Image, spatial_bandwidth: float, time_bandwidth: float) -> I
     )
 
 
-def _choose(image: Image, sample: Sample, options: Settings) -> Settings:
+def _choose(image: ImageArray, sample: Sample, options: Settings) -> Settings:
     smoothing = (
         sample.automatic_smoothing() if options["smoothing"] is None else options["smoothing"]
     )
@@ -107,13 +107,13 @@ def _choose(image: Image, sample: Sample, options: Settings) -> Settings:
     }
 
 
-def _settle(image: Image, options: Settings) -> Settings:
+def _settle(image: ImageArray, options: Settings) -> Settings:
     return _choose(image, Sample(image, options["rgb"], bool(options["time_bandwidth"])), options)
 
 
 @operation(_settle)
 def segment_tree(
-    image: Pixels,
+    image: ImageInput,
     *,
     min_size: _MinSize = None,
     spatial_bandwidth: _SpatialBandwidth = None,
@@ -143,14 +143,14 @@ def segment_tree(
     (4, 1)
     """
     options = locals()
-    source = Image.of(image, **layout)
+    source = ImageArray.of(image, **layout)
     sample = Sample(source, rgb, in_time=bool(time_bandwidth))
     chosen = _choose(source, sample, options)
     size, smallest, blur = chosen["spatial_bandwidth"], chosen["min_size"], chosen["smoothing"]
     source = _in_time(source, size, time_bandwidth) if time_bandwidth else source
     bandwidths = source.per_channel(chosen["range_bandwidth"], "range_bandwidth")
 
-    climb = ascent(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
+    climb = plan_mean_shift(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
         climb = replace(climb, units=climb.units._replace(offset=0 * climb.units.offset))
     tiles = (sample.tiles(blur) - by_channel(climb.units.offset)) / by_channel(bandwidths)
@@ -159,14 +159,14 @@ def segment_tree(
     linker = Linker(
         sample.space(blur), climb, Levels.of(tiles), source.spacing, link, grain, by_densities
     )
-    pieces = total(linker.stencil, [source], stage(progress, 0, 0.85))
+    pieces = reduce_blocks(linker.stencil, [source], subprogress(progress, 0, 0.85))
     return SegmentTree(
-        source, linker, join(source, pieces, grain, stage(progress, 0.85, 1)), smallest
+        source, linker, join(source, pieces, grain, subprogress(progress, 0.85, 1)), smallest
     )
 
 
 @operation(_settle, like=[segment_tree])
-def segment(image: Pixels, *, merge: Merge = 1.0, **options: Any) -> Array:
+def segment(image: ImageInput, *, merge: Merge = 1.0, **options: Any) -> Array:
     """Divide an image into regions: whole objects, by default, with nothing to tune.
 
     Pixels are filtered by mean shift, and neighbours that reach the same mode are linked. Regions

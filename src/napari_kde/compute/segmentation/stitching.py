@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.image import Image, Progress
+from ..engine.image import ImageArray, Progress
 from .merging import Merges, Scale, absorb_small, merge_all
 from .region_graph import Graph, add_into, add_up, borders_of, connect, contract
 from .superpixels import Fragments, Patch
@@ -26,7 +26,7 @@ class Joined:
     merges: Merges
 
 
-def join(image: Image, pieces: list[Fragments], grain: int, progress: Progress) -> Joined:
+def join(image: ImageArray, pieces: list[Fragments], grain: int, progress: Progress) -> Joined:
     """The list is emptied on the way, so that the densities are never held twice."""
     pieces.sort(key=_corner)
     starts = np.cumsum([0, *(len(piece.sums) for piece in pieces)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ..common.mode_seeking import Climb
+from ..common.mode_seeking import MeanShiftPlan
 from ..engine.blocks import Block, Stencil
 from ..engine.image import Triple, by_channel
 from ..engine.jit import inline, kernel
@@ -49,7 +49,7 @@ class Linker:
     """How the blocks of one image are labelled."""
 
     space: Space
-    climb: Climb
+    climb: MeanShiftPlan
     levels: Levels
     spacing: tuple[float, float, float]
     link: float

@@ -6,9 +6,9 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from ..engine.image import Array, Image
+from ..engine.image import Array, ImageArray
 from ..engine.options import Option, operation
-from ..engine.pieces import Piece, assemble
+from ..engine.pieces import Piece, assemble_blocks
 from .clustering import classes_of
 from .merging import absorb_small
 from .region_graph import add_up, connect, contract
@@ -37,7 +37,7 @@ class SegmentTree:
     Images come out lazy if the source was, and never need the source again.
     """
 
-    _image: Image
+    _image: ImageArray
     _linker: Linker
     _joined: Joined
     _min_size: int
@@ -106,7 +106,7 @@ class SegmentTree:
             for patch, own in self._joined.patches
         ]
         target = replace(like, data=np.broadcast_to(last[0, 0], like.data.shape), mask=None)
-        return assemble(target, pieces, lazy=self._image.lazy)
+        return assemble_blocks(target, pieces, lazy=self._image.lazy)
 
 
 def _look_up(patch: Patch, table: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine import simd
 from ..engine.jit import kernel
-from ..engine.padding import planes_of, whole_vectors
+from ..engine.padding import channel_offsets, round_up_to_vectors
 from . import illumination
 
 # A bandwidth is this many times a pixel's noise. It is at least a share of the spread of values,
@@ -64,7 +64,12 @@ class Model:
         """
         own = self.frames.index(index) if index in self.frames else -1
         sums = _sums(
-            self.samples, frame, planes_of(frame), self.bandwidths, own, enough * len(self.frames)
+            self.samples,
+            frame,
+            channel_offsets(frame),
+            self.bandwidths,
+            own,
+            enough * len(self.frames),
         )
         witnesses = self.counts - (own >= 0)
         return np.where(
@@ -73,15 +78,15 @@ class Model:
 
     def forgive_shadows(self, support: np.ndarray, frame: np.ndarray, black: np.ndarray) -> None:
         """Raise the support of the pixels of a relit frame that are only shaded."""
-        zero = (black.astype(np.float32), planes_of(black))
+        zero = (black.astype(np.float32), channel_offsets(black))
         illumination.forgive_shadows(
-            support, frame, self.background, planes_of(frame), self.bandwidths, zero
+            support, frame, self.background, channel_offsets(frame), self.bandwidths, zero
         )
 
 
 def flattened(values: np.ndarray, offset: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """A frame's (channel, z, y, x) values as a model holds them."""
-    flat = np.full((len(values), whole_vectors(values[0].size)), np.nan, np.float32)
+    flat = np.full((len(values), round_up_to_vectors(values[0].size)), np.nan, np.float32)
     inner = flat[:, : values[0].size]
     with np.errstate(over="ignore"):
         np.divide(values.reshape(inner.shape) - offset[:, None], unit[:, None], out=inner)
@@ -123,6 +128,6 @@ def _sums(
                 weight += simd.load(sums, (0,), at)
                 simd.store(sums, (0,), at, weight)
                 short = simd.where(weight < enough, 1, short)
-            if simd.totals(short)[0] == 0:
+            if simd.horizontal_sums(short)[0] == 0:
                 break
     return sums

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..common import noise
 from ..engine import sampling
-from ..engine.image import Array, ChannelAxis, Image, Mask, Progress
+from ..engine.image import Array, ChannelAxis, ImageArray, MaskInput, Progress
 from ..engine.options import Option, operation
-from ..engine.threads import run, stage
+from ..engine.threads import parallel_map, subprogress
 from .background_model import Model, flattened
 from .illumination import lighting
 from .morphology import cleaned
@@ -33,12 +33,12 @@ class _Judge:
     shadows: bool
     cleaning: int
 
-    def learn(self, frames: Sequence[int], *values: Image) -> Model:
+    def learn(self, frames: Sequence[int], *values: ImageArray) -> Model:
         """From each of the frames followed by its neighbour."""
         flat = (flattened(each.read((), each.whole), self.offset, self.unit) for each in values)
         return Model.learn(frames, zip(flat, flat, strict=True), self.tolerance)
 
-    def output(self, output: Output, model: Model, index: int, given: Image) -> np.ndarray:
+    def output(self, output: Output, model: Model, index: int, given: ImageArray) -> np.ndarray:
         """One frame of an output, as (channel, z, y, x)."""
         values = given.read((), given.whole)
         flat = flattened(values, self.offset, self.unit)
@@ -72,7 +72,7 @@ class Foreground:
     frames are.
     """
 
-    _clip: Image
+    _clip: ImageArray
     _judge: _Judge
     _stretches: list[tuple[range, list[tuple[int, int]]]]  # frames, and the pairs they learn from
 
@@ -115,12 +115,14 @@ class Foreground:
                 made = judge.output(output, model, index, clip.part((index,), clip.whole))
                 like.view(result, (index,), clip.whole)[...] = made
 
-            run(
-                work, frames, stage(progress, frames.start / len(result), frames.stop / len(result))
+            parallel_map(
+                work,
+                frames,
+                subprogress(progress, frames.start / len(result), frames.stop / len(result)),
             )
         return result
 
-    def _lazily(self, output: Output, like: Image, dtype: np.dtype[Any]) -> Array:
+    def _lazily(self, output: Output, like: ImageArray, dtype: np.dtype[Any]) -> Array:
         from ..engine.dask_graph import Graph
 
         clip, graph = self._clip, Graph(self._clip)
@@ -215,7 +217,7 @@ def detect_foreground(
         ),
     ] = 2,
     channel_axis: ChannelAxis = None,
-    mask: Mask = None,
+    mask: MaskInput = None,
     progress: Progress = None,
 ) -> Foreground:
     """Find what moves: the pixels whose value is improbable, given their values in other frames.
@@ -237,7 +239,7 @@ def detect_foreground(
     >>> detect_foreground(frames, cleaning=0).mask.sum(axis=(1, 2))
     array([100, 100, 100, 100, 100, 100, 100, 100, 100, 100])
     """
-    clip = Image.of(frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="clip")
+    clip = ImageArray.of(frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="clip")
     count = clip.stack_shape[0]
     if clip.ndim < 2 or count < 3:
         raise ValueError(f"frames has shape {clip.data.shape}; it must be 3 or more of (z,) y, x.")
@@ -249,11 +251,11 @@ def detect_foreground(
             f"The model needs {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
             "Use fewer samples, or crop or downsample the frames."
         )
-    (tiles,) = sampling.tiles([clip])
+    (tiles,) = sampling.sample_tiles([clip])
     # Channels count by their noise, and the one with the most to show spans about 1.
     level = noise.measure(tiles).level
-    unit = (level * np.max(sampling.spread(tiles) / level)).astype(clip.dtype)
-    offset = sampling.typical(tiles).astype(clip.dtype)
+    unit = (level * np.max(sampling.robust_range(tiles) / level)).astype(clip.dtype)
+    offset = sampling.typical_value(tiles).astype(clip.dtype)
     shadows = clip.channels == 3 if shadows is None else shadows
     judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
     found = Foreground(clip, judge, _stretches(count, samples, window, training))

@@ -67,7 +67,7 @@ def forgive_shadows(
     black: tuple[np.ndarray, tuple[int, ...]],
 ) -> None:
     """Give full support to pixels that have the colour of the background, only dimmer."""
-    zero = simd.repeat(black[0], black[1], 0)
+    zero = simd.broadcast(black[0], black[1], 0)
     for at in range(0, len(support), simd.WIDTH):
         seen = simd.load(frame, planes, at) - zero
         usual = simd.load(background, planes, at) - zero
