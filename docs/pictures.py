@@ -15,7 +15,8 @@ from qtpy.QtWidgets import QApplication
 
 import napari_kde as kde
 from napari_kde import __main__ as demonstration
-from napari_kde import compute, samples
+from napari_kde import compute
+from napari_kde import samples
 
 FOLDER = Path(__file__).parent / "images"
 

@@ -9,7 +9,8 @@ from dataclasses import fields
 from typing import Any, ParamSpec, TypeVar
 
 from . import compute
-from .layers import densities, registration
+from .layers import densities
+from .layers import registration
 
 P = ParamSpec("P")
 R = TypeVar("R")

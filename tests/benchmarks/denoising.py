@@ -5,7 +5,8 @@ import numpy as np
 from measuring import header, race, row
 from skimage import data
 
-from napari_kde import compute, samples
+from napari_kde import compute
+from napari_kde import samples
 
 NAMES = ("bilateral", "neighborhood", "conditional_mean", "mean_shift", "binomial", "box")
 

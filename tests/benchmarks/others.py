@@ -7,7 +7,8 @@ import numpy as np
 from measuring import against, header
 from skimage import data, segmentation, transform
 
-from napari_kde import compute, samples
+from napari_kde import compute
+from napari_kde import samples
 
 
 def main():

@@ -2,4 +2,30 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# `tools/write_stubs.py` makes `__init__.pyi` from this table.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "densities.color": ["ChromaticityDensity", "chromaticity_density", "hue_density"],
+        "densities.density": ["density", "joint_density", "mutual_information"],
+        "densities.results": ["Density", "HueDensity", "JointDensity"],
+        "densities.selection": ["select"],
+        "engine.operation": ["settings"],
+        "filters.bilateral": ["bilateral"],
+        "filters.binomial": ["binomial"],
+        "filters.box": ["box"],
+        "filters.conditional_mean": ["conditional_mean"],
+        "filters.convolve": ["convolve"],
+        "filters.explain": ["Explanation", "explain", "filter_part", "mean_shift_paths"],
+        "filters.mean_shift": ["mean_shift"],
+        "filters.neighborhood": ["neighborhood"],
+        "registration.landscape": ["Landscape", "landscape"],
+        "registration.register": ["register"],
+        "registration.registration": ["Registration"],
+        "registration.resample": ["resample"],
+        "registration.series": ["register_series"],
+        "segmentation.segment": ["segment", "segment_tree"],
+        "segmentation.tree": ["Regions", "SegmentTree"],
+        "video.foreground": ["Foreground", "detect_foreground"],
+    },
+)

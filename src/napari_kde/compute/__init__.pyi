@@ -1,33 +1,1272 @@
-from .densities.color import ChromaticityDensity as ChromaticityDensity
-from .densities.color import chromaticity_density as chromaticity_density
-from .densities.color import hue_density as hue_density
-from .densities.density import density as density
-from .densities.density import joint_density as joint_density
-from .densities.density import mutual_information as mutual_information
-from .densities.results import Density as Density
-from .densities.results import JointDensity as JointDensity
-from .densities.selection import select as select
-from .engine.settings import settings as settings
-from .filters.bilateral import bilateral as bilateral
-from .filters.binomial import binomial as binomial
-from .filters.box import box as box
-from .filters.conditional_mean import conditional_mean as conditional_mean
-from .filters.convolve import convolve as convolve
-from .filters.explain import Explanation as Explanation
-from .filters.explain import explain as explain
-from .filters.explain import filter_part as filter_part
-from .filters.explain import mean_shift_paths as mean_shift_paths
-from .filters.mean_shift import mean_shift as mean_shift
-from .filters.neighborhood import neighborhood as neighborhood
-from .registration.landscape import Landscape as Landscape
-from .registration.landscape import landscape as landscape
-from .registration.register import register as register
-from .registration.registration import Registration as Registration
-from .registration.resample import resample as resample
-from .registration.series import register_series as register_series
-from .segmentation.segment import segment as segment
-from .segmentation.segment import segment_tree as segment_tree
-from .segmentation.tree import Regions as Regions
-from .segmentation.tree import SegmentTree as SegmentTree
-from .video.foreground import Foreground as Foreground
-from .video.foreground import detect_foreground as detect_foreground
+# Written by tools/write_stubs.py. Do not edit.
+"""Arrays in, arrays out. Nothing here knows napari or Qt."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from numpy import ndarray
+
+from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
+from napari_kde.compute.densities.results import Density as Density
+from napari_kde.compute.densities.results import HueDensity as HueDensity
+from napari_kde.compute.densities.results import JointDensity as JointDensity
+from napari_kde.compute.engine.arrays import Array, ArrayLike
+from napari_kde.compute.filters.explain import Explanation as Explanation
+from napari_kde.compute.registration.landscape import Landscape as Landscape
+from napari_kde.compute.registration.registration import Registration as Registration
+from napari_kde.compute.segmentation.tree import Regions as Regions
+from napari_kde.compute.segmentation.tree import SegmentTree as SegmentTree
+from napari_kde.compute.video.foreground import Foreground as Foreground
+
+def bilateral(
+    image: ArrayLike,
+    *,
+    sigma_spatial: float | None = None,
+    sigma_range: float | Sequence[float] | None = None,
+    radius: float | None = None,
+    guide: ArrayLike | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Smooth noise and keep edges: average nearby pixels, weighted by nearness and by likeness.
+
+    A pixel at distance d, whose value differs by Δ over all channels, weighs
+    exp(−d²/2σs²) · exp(−Δ²/2σr²). After Tomasi and Manduchi (1998).
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    sigma_spatial : float, optional
+        How far the smoothing reaches: a Gaussian's width. In pixels of the finest axis.
+    sigma_range : float | Sequence[float], optional
+        Differences well above this are edges, and are kept. In the image's units.
+    radius : float, optional
+        Where the window ends. Automatically twice sigma_spatial, rounded up. In pixels of the
+        finest axis.
+    guide : ArrayLike, optional
+        An image on the same grid whose edges are kept instead. sigma_range is then in its units.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> step = np.array([[0, 2, 0, 100, 102, 100]])
+    >>> bilateral(step, sigma_spatial=1, sigma_range=10).round()
+    array([[  1.,   1.,   1., 101., 101., 101.]])
+    """
+
+def binomial(
+    image: ArrayLike,
+    *,
+    size: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Blur evenly in all directions, much like a Gaussian of width √(size − 1) / 2.
+
+    The weights along each axis are the coefficients of (1 + x)^(size − 1).
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    size : int, optional
+        The side of the window. In pixels of the finest axis.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> binomial(np.array([[0, 0, 8, 0, 0]]), size=3)
+    array([[0., 2., 4., 2., 0.]])
+    """
+
+def box(
+    image: ArrayLike,
+    *,
+    size: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Average a square window. It blurs edges. Beyond a size of 17, larger is hardly slower.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    size : int, optional
+        The side of the square window. In pixels of the finest axis.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
+    array([[0., 3., 3., 3., 0.]])
+    """
+
+def chromaticity_density(
+    rgb: ArrayLike,
+    *,
+    method: Literal["projected", "conditioned", "kernel"] = "projected",
+    bandwidth: float | None = None,
+    kernel: Literal["von_mises_fisher", "watson", "cosine"] = "von_mises_fisher",
+    concentration: float | None = None,
+    components: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> ChromaticityDensity:
+    """How probable each colour's direction in RGB is, whatever its brightness.
+
+    Dark pixels, whose direction is uncertain, spread widely, and bright ones sharply.
+
+    Parameters
+    ----------
+    rgb : ArrayLike
+        Red, green and blue, on the last axis or on channel_axis. Zero is black.
+    method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
+        Sum the density of colours over brightness, take it at one brightness, or put the same
+        kernel on every direction.
+    bandwidth : float, optional
+        The width of the Gaussian on each colour. In the image's units.
+    kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
+        For the kernel method: its shape. Watson's points both ways.
+    concentration : float, optional
+        For the kernel method. Automatically as narrow as the bandwidth is at a typical colour.
+    components : int, optional
+        Replace the pixels by a mixture of this many.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    ChromaticityDensity
+        With `pdf(unit_vectors)` and `map()`.
+
+    Examples
+    --------
+    >>> found = chromaticity_density([[200, 0, 0]], bandwidth=20)
+    >>> found.pdf([[1, 0, 0], [0, 1, 0]]).round(1)
+    array([16.1,  0. ])
+    """
+
+def conditional_mean(
+    image: ArrayLike,
+    *,
+    radius: int | None = None,
+    threshold: float | Sequence[float] | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Average the pixels of a square window that are close to the centre's value.
+
+    An edge higher than the threshold is not blurred at all.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    radius : int, optional
+        The square window reaches this far each way. In pixels of the finest axis.
+    threshold : float | Sequence[float], optional
+        Pixels that differ by this or more are left out. In the image's units.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> conditional_mean(np.array([[0, 2, 100, 104]]), radius=1, threshold=10)
+    array([[  1.,   1., 102., 102.]])
+    """
+
+def convolve(
+    image: ArrayLike,
+    weights: ArrayLike,
+    *,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured spread.
+
+    The image is mirrored about its outermost pixels, and a missing pixel stands in as the mean of
+    its neighbours. Weights are for whole pixels, so `spacing` does not change them.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    weights : ArrayLike
+        The kernel, over the last spatial axes. It is not normalised.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The weighted sums, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> convolve(np.array([[0, 0, 5, 5, 5]]), [[1, 0, -1]])
+    array([[0., 5., 5., 0., 0.]])
+    """
+
+def density(
+    image: ArrayLike,
+    *,
+    bins: int | None = None,
+    range: tuple[float, float] | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Density:
+    """How probable each value is. With channels, the value is their mean.
+
+    By isocontours, a bin's probability is the share of the interpolated image whose value lies in
+    it. That is exact, and smooth even with more bins than pixels. Interpolation narrows noise, so
+    it is not the share of the pixels in the bin. After Rajwade, Banerjee and Rangarajan (2009).
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    bins : int, optional
+        The number of bins.
+    range : tuple[float, float], optional
+        (low, high). Values outside are left out. Automatically all but far outliers such as hot
+        pixels. In the image's units.
+    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
+        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
+        pixel, or the distance to the k nearest.
+    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+        For isocontours: the image between its pixels.
+    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+        For the kernel estimator: its shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
+        the image's units.
+    neighbors : int, optional
+        For knn: k. Automatically the root of the number of pixels.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Density
+        With `probability`, `edges` and `entropy`.
+
+    Examples
+    --------
+    >>> density(np.array([[0, 1], [0, 1]]), bins=4, range=(0, 1)).probability
+    array([0.25, 0.25, 0.25, 0.25])
+    """
+
+def detect_foreground(
+    frames: ArrayLike,
+    *,
+    tolerance: float = 1.0,
+    window: int | None = None,
+    training: Sequence[int] | None = None,
+    shadows: bool | None = None,
+    threshold: float = 0.15,
+    samples: int = 32,
+    cleaning: int = 2,
+    channel_axis: int | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Foreground:
+    """Find what moves: the pixels whose value is improbable, given their values in other frames.
+
+    A pixel's density can have several modes, which allows for swaying and flicker. Changes of light
+    over the whole frame are fitted and removed. Beyond its outputs, memory does not grow with the
+    number of frames.
+
+    Parameters
+    ----------
+    frames : ArrayLike
+        2D or 3D frames, with time first.
+    tolerance : float, default 1.0
+        Scales each pixel's bandwidth. Lower finds fainter objects, and more noise.
+    window : int, optional
+        Learn from this many frames around each. Automatically the whole clip.
+    training : Sequence[int], optional
+        Learn from these frames alone, and then freeze.
+    shadows : bool, optional
+        Dimmed background is not foreground. Automatically for three channels.
+    threshold : float, default 0.15
+        A value is foreground if less than about this share of the samples are like it.
+    samples : int, default 32
+        The frames that a model holds.
+    cleaning : int, default 2
+        Specks and gaps up to about this radius are removed, and holes filled. 0 leaves them. In
+        pixels of the finest axis.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Foreground
+        With `mask`, `background`, `subtracted` and `probability`.
+
+    Examples
+    --------
+    >>> frames = np.zeros((10, 20, 100))
+    >>> for k in range(10):
+    ...     frames[k, 5:15, 10 * k : 10 * k + 10] = 1
+    >>> detect_foreground(frames, cleaning=0).mask.sum(axis=(1, 2))
+    array([100, 100, 100, 100, 100, 100, 100, 100, 100, 100])
+    """
+
+def explain(
+    function: Callable[..., Any],
+    *data: Any,
+    position: Sequence[int],
+    channel: int | None = None,
+    **options: Any,
+) -> Explanation:
+    """A filter's weights at one pixel, and the density that it moves the pixel in.
+
+    `position` has an index for each axis but the channels'. The other arguments are the filter's.
+    Values are those of one `channel`, or else the mean of all. Mean shift's weights are those
+    around the mode, and the isocontour estimator's are shown as those of the pixels.
+
+    Parameters
+    ----------
+    function : Callable[..., Any]
+        A filter, such as `compute.bilateral`.
+    *data : Any
+        The filter's image, and its weights if it takes any.
+    position : Sequence[int]
+        An index for each axis but the channel axis.
+    channel : int, optional
+        The channel whose values to show. Default: the mean of all.
+    **options : Any
+        The filter's options.
+
+    Examples
+    --------
+    >>> from napari_kde import compute
+    >>> step = np.array([[0, 0, 0, 9, 9]])
+    >>> explain(compute.conditional_mean, step, position=(0, 2), radius=1, threshold=5).weights
+    array([[0.5, 0.5, 0. ]])
+    """
+
+def filter_part(
+    function: Callable[..., Any], *data: Any, region: Sequence[Any], **options: Any
+) -> ndarray:
+    """Part of a filter's result, for which only that part and its surroundings are read.
+
+    `region` has an index or a slice for each axis but the channels', and no axis is dropped. The
+    other arguments are the filter's, and automatic options are those of the whole image.
+
+    Parameters
+    ----------
+    function : Callable[..., Any]
+        A filter, such as `compute.bilateral`.
+    *data : Any
+        The filter's image, and its weights if it takes any.
+    region : Sequence[Any]
+        An index or a slice for each axis but the channel axis.
+    **options : Any
+        The filter's options.
+    """
+
+def hue_density(
+    rgb: ArrayLike,
+    *,
+    method: Literal["projected", "conditioned", "kernel"] = "projected",
+    bandwidth: float | None = None,
+    kernel: Literal["von_mises_fisher", "watson", "cosine"] = "von_mises_fisher",
+    concentration: float | None = None,
+    components: int | None = None,
+    bins: int = 180,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> HueDensity:
+    """How probable each hue is. Grey pixels prefer none, where a histogram would call them red.
+
+    Hue is in radians, from 0 at red through green and blue to 2π.
+
+    Parameters
+    ----------
+    rgb : ArrayLike
+        Red, green and blue, on the last axis or on channel_axis. Zero is black.
+    method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
+        Sum the density of colours over brightness, take it at one brightness, or put the same
+        kernel on every direction.
+    bandwidth : float, optional
+        The width of the Gaussian on each colour. In the image's units.
+    kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
+        For the kernel method: its shape. Watson's points both ways.
+    concentration : float, optional
+        For the kernel method. Automatically as narrow as the bandwidth is at a typical colour.
+    components : int, optional
+        Replace the pixels by a mixture of this many.
+    bins : int, default 180
+        Bins over the circle.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Density
+        With `probability`, `edges` and `entropy`.
+
+    Examples
+    --------
+    >>> hue_density([[0, 200, 0], [90, 90, 90]], bins=2, bandwidth=5).probability.round(2)
+    array([0.75, 0.25])
+    """
+
+def joint_density(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    bins: int | Sequence[int] | None = None,
+    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> JointDensity:
+    """How probable each pair of values is, at the same place in two images on one grid.
+
+    Parameters
+    ----------
+    a : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    b : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    bins : int | Sequence[int], optional
+        The number of bins, or one number for each image.
+    range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
+        A (low, high) pair for each image. Values outside are left out. Automatically all but far
+        outliers such as hot pixels. In the image's units.
+    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
+        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
+        pixel, or the distance to the k nearest.
+    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+        For isocontours: the image between its pixels.
+    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+        For the kernel estimator: its shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
+        the image's units.
+    neighbors : int, optional
+        For knn: k. Automatically the root of the number of pixels.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    JointDensity
+        With `probability[bin of a, bin of b]`, `edges`, the entropies and `mutual_information`.
+
+    Examples
+    --------
+    >>> ramp = np.array([[0, 1], [0, 1]])
+    >>> joint_density(ramp, 1 - ramp, bins=2).probability
+    array([[0. , 0.5],
+           [0.5, 0. ]])
+    """
+
+def landscape(
+    fixed: ArrayLike,
+    moving: ArrayLike,
+    parameters: Mapping[str, Sequence[float]],
+    *,
+    estimators: Sequence[str] = ("isocontour", "histogram"),
+    bins: int = 32,
+    around: Registration | None = None,
+    fixed_to_world: Any | None = None,
+    moving_to_world: Any | None = None,
+    fixed_mask: ArrayLike | None = None,
+    moving_mask: ArrayLike | None = None,
+    fixed_channel_axis: int | None = None,
+    moving_channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Landscape:
+    """Mutual information at every combination of the parameters, on the unsmoothed images.
+
+    Parameters
+    ----------
+    fixed : ArrayLike
+        A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
+    moving : ArrayLike
+        A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
+    parameters : Mapping[str, Sequence[float]]
+        The values to try, for any of angle, shift_y, shift_x, shift_z, scale, scale_y, scale_x,
+        shear. They move the moving image about its middle: scales first, then shear, the angle in
+        degrees, and shifts in world units.
+    estimators : Sequence[str], default ('isocontour', 'histogram')
+        Those to compare; see `register`.
+    bins : int, default 32
+        Bins for each image.
+    around : Registration, optional
+        The registration to start from. Default: none.
+    fixed_to_world : Any, optional
+        The homogeneous matrix from the image's indices to the world. Default: identity.
+    moving_to_world : Any, optional
+        The homogeneous matrix from the image's indices to the world. Default: identity.
+    fixed_mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    moving_mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    fixed_channel_axis : int, optional
+        The axis that holds channels, if any.
+    moving_channel_axis : int, optional
+        The axis that holds channels, if any.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> found = landscape(data.coins(), data.coins(), {"angle": [-5, 0, 5]})
+    >>> found.best("isocontour")
+    {'angle': 0.0}
+    """
+
+def mean_shift(
+    image: ArrayLike,
+    *,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    kernel: Literal["flat", "gaussian"] = "flat",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 20,
+    tolerance: float = 0.1,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Flatten regions and sharpen their borders: move each pixel to the most probable value nearby.
+
+    A point starts at the pixel's position and value, and moves to the mean of the pixels around it
+    until it rests at a mode of their density, or is three spatial bandwidths from its start. The
+    pixel takes its last value. After Comaniciu and Meer (2002).
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    spatial_bandwidth : float, optional
+        The flat window's radius, or the Gaussian's width. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. In the image's units.
+    kernel : Literal['flat', 'gaussian'], default 'flat'
+        Pixels in the window weigh the same, or less with distance.
+    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 20
+        The most steps that a pixel takes.
+    tolerance : float, default 0.1
+        A pixel stops at a step shorter than this, in bandwidths.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> mean_shift(np.array([[0, 2, 4, 100, 104]]), spatial_bandwidth=2, range_bandwidth=10)
+    array([[  2.,   2.,   2., 102., 102.]])
+    """
+
+def mean_shift_paths(
+    image: ArrayLike,
+    *,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    kernel: Literal["flat", "gaussian"] = "flat",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 20,
+    tolerance: float = 0.1,
+    region: Sequence[Any],
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+) -> list[ndarray]:
+    """Where `mean_shift` takes each pixel of a region: the positions after each step, as rows.
+
+    `region` has an index or a slice for each axis but the channels', and so have the positions.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    spatial_bandwidth : float, optional
+        The flat window's radius, or the Gaussian's width. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. In the image's units.
+    kernel : Literal['flat', 'gaussian'], default 'flat'
+        Pixels in the window weigh the same, or less with distance.
+    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 20
+        The most steps that a pixel takes.
+    tolerance : float, default 0.1
+        A pixel stops at a step shorter than this, in bandwidths.
+    region : Sequence[Any]
+        An index or a slice for each axis but the channel axis.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    """
+
+def mutual_information(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    bins: int | Sequence[int] | None = None,
+    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> float:
+    """How much one image's value tells of the other's at the same place, in nats.
+
+    Parameters
+    ----------
+    a : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    b : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    bins : int | Sequence[int], optional
+        The number of bins, or one number for each image.
+    range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
+        A (low, high) pair for each image. Values outside are left out. Automatically all but far
+        outliers such as hot pixels. In the image's units.
+    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
+        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
+        pixel, or the distance to the k nearest.
+    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+        For isocontours: the image between its pixels.
+    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+        For the kernel estimator: its shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
+        the image's units.
+    neighbors : int, optional
+        For knn: k. Automatically the root of the number of pixels.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Examples
+    --------
+    >>> ramp = np.array([[0, 1], [0, 1]])
+    >>> round(mutual_information(ramp, 1 - ramp, bins=2), 3)
+    0.693
+    """
+
+def neighborhood(
+    image: ArrayLike,
+    *,
+    radius: float | None = None,
+    sigma_range: float | Sequence[float] | None = None,
+    kernel: Literal["flat", "gaussian"] = "gaussian",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    iterations: int = 1,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Average a round window, weighted by likeness of value alone.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    radius : float, optional
+        The radius of the round window. In pixels of the finest axis.
+    sigma_range : float | Sequence[float], optional
+        Differences well above this are edges, and are kept. In the image's units.
+    kernel : Literal['flat', 'gaussian'], default 'gaussian'
+        Weight falls smoothly with difference, or stops at sigma_range.
+    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    iterations : int, default 1
+        Each pass filters the last one's output.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The image in its own units, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> neighborhood(np.array([[0, 2, 100, 104]]), radius=1, sigma_range=10, kernel="flat")
+    array([[  1.,   1., 102., 102.]])
+    """
+
+def register(
+    fixed: ArrayLike,
+    moving: ArrayLike,
+    *,
+    model: Literal["rigid", "translation", "similarity", "affine"] = "rigid",
+    search: Literal["global", "local"] = "global",
+    estimator: Literal[
+        "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
+    ] = "kernel",
+    fixed_to_world: Any | None = None,
+    moving_to_world: Any | None = None,
+    fixed_mask: ArrayLike | None = None,
+    moving_mask: ArrayLike | None = None,
+    fixed_channel_axis: int | None = None,
+    moving_channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Registration:
+    """Find where one image lies on another, by the information that their values share.
+
+    The two may differ in size, pixel size and contrast, and need no first guess. The current
+    placement competes with the rest, and wins a tie.
+
+    Parameters
+    ----------
+    fixed : ArrayLike
+        A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
+    moving : ArrayLike
+        A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
+    model : Literal['rigid', 'translation', 'similarity', 'affine'], default 'rigid'
+        What may change: shift; and turn (rigid); and scale (similarity); and shear.
+    search : Literal['global', 'local'], default 'global'
+        Try every turn and shift, or only refine the current placement.
+    estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
+        The estimate of the joint density that decides the answer.
+    fixed_to_world : Any, optional
+        The homogeneous matrix from the image's indices to the world. Default: identity.
+    moving_to_world : Any, optional
+        The homogeneous matrix from the image's indices to the world. Default: identity.
+    fixed_mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    moving_mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    fixed_channel_axis : int, optional
+        The axis that holds channels, if any.
+    moving_channel_axis : int, optional
+        The axis that holds channels, if any.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Registration
+        Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> found = register(data.coins(), 255 - np.rot90(data.coins()))
+    >>> round(found.angle), found.reliable
+    (-90, True)
+    """
+
+def register_series(
+    frames: ArrayLike,
+    *,
+    model: Literal["rigid", "translation", "similarity", "affine"] = "translation",
+    reference: Literal["first", "previous", "mean"] = "first",
+    estimator: Literal[
+        "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
+    ] = "kernel",
+    to_world: Any | None = None,
+    channel_axis: int | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> list[Registration]:
+    """Find the drift of each frame, reading one frame at a time.
+
+    A frame that cannot be registered, such as a blank one, is marked unreliable and keeps the
+    matrix of the frame before. No other frame depends on it.
+
+    Parameters
+    ----------
+    frames : ArrayLike
+        2D or 3D frames, with time first. Channels are averaged.
+    model : Literal['rigid', 'translation', 'similarity', 'affine'], default 'translation'
+        What may change: shift; and turn (rigid); and scale (similarity); and shear.
+    reference : Literal['first', 'previous', 'mean'], default 'first'
+        What each frame is matched with: the first; the one before, if the scene changes; or the
+        mean of all, if frames are noisy.
+    estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
+        The estimate of the joint density that decides the answer.
+    to_world : Any, optional
+        The homogeneous matrix from the image's indices to the world. Default: identity.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    list of Registration
+        One for each frame, onto the first that another matches.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> frames = [data.coins()[k : 200 + k, :200] for k in (0, 3, 7)]
+    >>> [round(each.shift[0]) for each in register_series(frames)]
+    [0, 3, 7]
+    """
+
+def resample(
+    image: ArrayLike,
+    matrix: Any,
+    *,
+    shape: tuple[int, ...] | None = None,
+    interpolation: Literal["linear", "nearest", "cubic"] = "linear",
+    fill: float | Sequence[float] | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """The image's values on a new grid.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    matrix : Any
+        Homogeneous, from the image's spatial indices to the new grid's. Or one such matrix for each
+        index of the first stack axis.
+    shape : tuple[int, ...], optional
+        The new grid's spatial shape. Default: the image's.
+    interpolation : Literal['linear', 'nearest', 'cubic'], default 'linear'
+        Use nearest for labels. It alone keeps the dtype.
+    fill : float | Sequence[float], optional
+        The value where the image is missing or does not reach. By default NaN, or for an integer
+        result 0, the background of labels. In the image's units.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        It is lazy if the image is.
+
+    Examples
+    --------
+    >>> resample(np.array([[0.0, 2, 4]] * 2), [[1, 0, 0], [0, 1, -0.5], [0, 0, 1]], shape=(1, 2))
+    array([[1., 3.]])
+    """
+
+def segment(
+    image: ArrayLike,
+    *,
+    min_size: int | None = None,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    time_bandwidth: float | None = None,
+    smoothing: float | None = None,
+    rgb: bool = False,
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 8,
+    link: float = 0.2,
+    merging: Literal["densities", "modes"] = "densities",
+    merge: float = 1.0,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Divide an image into regions: whole objects, by default, with nothing to tune.
+
+    Pixels are filtered by mean shift, and neighbours that reach the same mode are linked. Regions
+    then merge while their densities overlap and the border between them is weak.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    min_size : int, optional
+        Regions of fewer pixels join their most similar neighbour.
+    spatial_bandwidth : float, optional
+        The radius of mean shift's window. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        image's units.
+    time_bandwidth : float, optional
+        For video: the first of three axes is time, and the window reaches this many frames each
+        way. A moving object then keeps its label.
+    smoothing : float, optional
+        The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy
+        that single pixels say little. In pixels of the finest axis.
+    rgb : bool, default False
+        The channels are red, green and blue, so work in CIELAB.
+    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 8
+        Steps of mean shift. 0 skips the filter.
+    link : float, default 0.2
+        Neighbours whose modes are within this many range bandwidths are one region.
+    merging : Literal['densities', 'modes'], default 'densities'
+        Merge regions by their densities and their border, or in the classic way: when their modes
+        are within `merge` range bandwidths.
+    merge : float, default 1.0
+        Higher gives fewer, larger regions. 0 merges none.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        int32 labels from 1, without the channel axis. 0 marks missing pixels only. No label is
+        used in two planes of a stack.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> segment(np.kron([[0, 100]], np.ones((40, 40))))[0, [0, -1]]
+    array([1, 2], dtype=int32)
+    """
+
+def segment_tree(
+    image: ArrayLike,
+    *,
+    min_size: int | None = None,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    time_bandwidth: float | None = None,
+    smoothing: float | None = None,
+    rgb: bool = False,
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 8,
+    link: float = 0.2,
+    merging: Literal["densities", "modes"] = "densities",
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> SegmentTree:
+    """Segment at every level of detail at once. See `segment`.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    min_size : int, optional
+        Regions of fewer pixels join their most similar neighbour.
+    spatial_bandwidth : float, optional
+        The radius of mean shift's window. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        image's units.
+    time_bandwidth : float, optional
+        For video: the first of three axes is time, and the window reaches this many frames each
+        way. A moving object then keeps its label.
+    smoothing : float, optional
+        The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy
+        that single pixels say little. In pixels of the finest axis.
+    rgb : bool, default False
+        The channels are red, green and blue, so work in CIELAB.
+    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 8
+        Steps of mean shift. 0 skips the filter.
+    link : float, default 0.2
+        Neighbours whose modes are within this many range bandwidths are one region.
+    merging : Literal['densities', 'modes'], default 'densities'
+        Merge regions by their densities and their border, or in the classic way: when their modes
+        are within `merge` range bandwidths.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    SegmentTree
+        Its `cut(merge)` gives labels with no new filtering.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> tree = segment_tree(np.kron([[0, 50], [100, 150]], np.ones((40, 40))))
+    >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
+    (4, 1)
+    """
+
+def select(
+    image: ArrayLike,
+    shapes: Sequence[Any],
+    *,
+    space: Literal["value", "joint", "hue", "chromaticity"] = "value",
+    min_chroma: float | None = None,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Label each pixel by the shape that holds its value: from 1, the later shape winning, or 0.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    shapes : Sequence[Any]
+        For values, (low, high) ranges. For hues, (start, end) in radians, anticlockwise. Otherwise
+        polygons, as rows of (a, b) or of (x, y) on the chromaticity map.
+    space : Literal['value', 'joint', 'hue', 'chromaticity'], default 'value'
+        Which density the shapes are drawn on. For joint, a and b are two channels.
+    min_chroma : float, optional
+        Pixels no further than this from grey have no hue to select. Automatically above the noise,
+        and above the tint of a slide's bare glass. In the image's units.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        uint8 labels, without the channel axis.
+
+    Examples
+    --------
+    >>> select(np.array([[1, 5, 9]]), [(0, 2), (8, 9)])
+    array([[1, 0, 2]], dtype=uint8)
+    """
+
+def settings(function: Callable[..., Any], *data: Any, **options: Any) -> dict[str, Any]:
+    """The function's own options, with every automatic value filled in.
+
+    They come from a bounded, repeatable sample of the data. Passing them back gives the same result
+    as leaving them out, and lets a crop or a single plane be treated like the whole.
+
+    Parameters
+    ----------
+    function : Callable[..., Any]
+        An operation of `napari_kde.compute`.
+    *data : Any
+        What it would be called with.
+    **options : Any
+        Its options. Those that are given stay as they are.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from napari_kde import compute
+    >>> compute.settings(compute.bilateral, np.eye(9), sigma_spatial=2, sigma_range=0.5)
+    {'sigma_spatial': 2, 'sigma_range': 0.5, 'radius': 4.0, 'guide': None}
+    """

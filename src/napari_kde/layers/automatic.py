@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..compute.engine.options import Settings
+from ..compute.engine.options import Options
 
 
-def settings(function: Callable[..., Any], *data: Any, **options: Any) -> Settings:
+def settings(function: Callable[..., Any], *data: Any, **options: Any) -> Options:
     """The options that a filter or `segment` would use, with every automatic value filled in.
 
     The arguments are the function's own. Passing the result back gives the same result.

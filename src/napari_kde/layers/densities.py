@@ -12,12 +12,23 @@ from skimage import measure
 from .. import compute
 from ..compute.densities.color import MAP_RADIUS
 from ..compute.densities.selection import Space
-from ..compute.engine.image import Array
-from ..compute.engine.options import Option, Settings
+from ..compute.engine.arrays import Array
+from ..compute.engine.options import Option
+from ..compute.engine.options import Options
 from . import provenance
-from .layer_array import Channel, LayerArray, Part, Source
-from .output_layers import labels_like, placement
-from .regrid import READ, between, masked, read, reading, resample_onto, shared_axes
+from .layer_array import Channel
+from .layer_array import LayerArray
+from .layer_array import Part
+from .layer_array import Source
+from .output_layers import labels_like
+from .output_layers import placement
+from .regrid import READ
+from .regrid import between
+from .regrid import masked
+from .regrid import read
+from .regrid import reading
+from .regrid import resample_onto
+from .regrid import shared_axes
 
 _Other: TypeAlias = Annotated[
     Image, Option("A second Image layer, read where it overlaps the first.")
@@ -34,7 +45,7 @@ MOST_CONTOURS = 300
 SELECTION_COLOURS = ("#00e5ff", "#ffd600", "#76ff03", "#ff4081", "#ff9100", "#b388ff")
 
 
-def _part(layer: Image, region: Any, options: Settings) -> tuple[LayerArray, Settings]:
+def _part(layer: Image, region: Any, options: Options) -> tuple[LayerArray, Options]:
     """The region is cut before the mask is laid on it, so that it alone is read."""
     view, rest = read(layer, options | {"mask": None})
     return masked(view.cropped(region), options.get("mask")), rest
@@ -52,7 +63,7 @@ def _mean(data: Array, axis: int | None) -> Array:
 
 def _paired(
     view: LayerArray, channel: int | None, other: Image, other_channel: int | None
-) -> tuple[Array, Array, Settings]:
+) -> tuple[Array, Array, Options]:
     """One channel of each on the view's grid, and their layout."""
     shared = None if view.rgb or view.channel_axis is None else view.channel_axis
     fits = shared is not None and other.ndim == view.layer.ndim and not other.rgb
@@ -124,7 +135,7 @@ def mutual_information(a: Source, b: _Other, **options: Any) -> float:
     return joint_density(a, b, **options).mutual_information
 
 
-def _in_colour(function: Callable[..., Any], layer: Image, region: Any, options: Settings) -> Any:
+def _in_colour(function: Callable[..., Any], layer: Image, region: Any, options: Options) -> Any:
     view, rest = _part(layer, region, options)
     if view.channel_axis is None:
         raise ValueError(

@@ -9,12 +9,25 @@ from napari.layers import Image, Layer, Shapes
 
 from .. import compute
 from ..compute.engine import sampling
-from ..compute.engine.image import Array, ImageArray
-from ..compute.engine.options import Option, Settings
+from ..compute.engine.arrays import Array
+from ..compute.engine.image import ImageArray
+from ..compute.engine.options import Option
+from ..compute.engine.options import Options
 from . import provenance
-from .layer_array import LayerArray, Part, Source
-from .output_layers import KeepDtype, image_like, placement, restore_dtype
-from .regrid import READ, array_on_layer, masked, read, reading, resample_onto, with_channels
+from .layer_array import LayerArray
+from .layer_array import Part
+from .layer_array import Source
+from .output_layers import KeepDtype
+from .output_layers import image_like
+from .output_layers import placement
+from .output_layers import restore_dtype
+from .regrid import READ
+from .regrid import array_on_layer
+from .regrid import masked
+from .regrid import read
+from .regrid import reading
+from .regrid import resample_onto
+from .regrid import with_channels
 
 Filter = Callable[..., Image]
 
@@ -58,8 +71,8 @@ mean_shift = on_layers(compute.mean_shift)
 
 
 def _arguments(
-    view: LayerArray, data: tuple[Any, ...], options: Settings
-) -> tuple[list[Array], Settings]:
+    view: LayerArray, data: tuple[Any, ...], options: Options
+) -> tuple[list[Array], Options]:
     """A compute filter's arguments, with layers turned into arrays."""
     arrays = [LayerArray.of(each).data if isinstance(each, Layer) else each for each in data]
     guide = options.get("guide")
@@ -77,8 +90,8 @@ def _arguments(
 
 
 def _settled(
-    function: Filter, view: LayerArray, data: tuple[Any, ...], options: Settings
-) -> Settings:
+    function: Filter, view: LayerArray, data: tuple[Any, ...], options: Options
+) -> Options:
     arrays, given = _arguments(view, data, options)
     chosen = compute.settings(vars(function)["compute"], *arrays, **given)
     return options | {name: value for name, value in chosen.items() if name != "guide"}
@@ -90,7 +103,7 @@ def _filtered(
     data: tuple[Any, ...],
     keep_dtype: bool,
     region: Any,
-    options: Settings,
+    options: Options,
 ) -> Image:
     options = with_channels(layer, options)
     view, chosen = read(layer, options)
@@ -135,12 +148,12 @@ def _averages(data: tuple[Any, ...]) -> bool:
     )
 
 
-def _settings(function: Filter, layer: Image, *data: Any, **options: Any) -> Settings:
+def _settings(function: Filter, layer: Image, *data: Any, **options: Any) -> Options:
     view, rest = _read(layer, options)
     return with_channels(layer, options) | _settled(function, view, data, rest)
 
 
-def _read(layer: Image, options: Settings) -> tuple[LayerArray, Settings]:
+def _read(layer: Image, options: Options) -> tuple[LayerArray, Options]:
     """For what takes a filter's options, but makes no image."""
     own = {k: x for k, x in options.items() if k not in ("keep_dtype", "region")}
     return read(layer, with_channels(layer, own))

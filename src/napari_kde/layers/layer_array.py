@@ -10,8 +10,10 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from ..compute.engine.blocks import normalize_region
-from ..compute.engine.image import Array, as_array
-from ..compute.engine.options import Option, Settings
+from ..compute.engine.arrays import Array
+from ..compute.engine.arrays import as_array
+from ..compute.engine.options import Option
+from ..compute.engine.options import Options
 from . import axes
 
 Source: TypeAlias = Annotated[Image, Option("An Image layer.")]
@@ -131,7 +133,7 @@ class LayerArray:
         return tuple(np.linalg.norm(self.in_space()[:-1, :-1], axis=0).tolist())
 
     @property
-    def layout(self) -> Settings:
+    def layout(self) -> Options:
         """The arguments that tell compute how to read `data`."""
         return {
             "spacing": self.spacing,
@@ -181,7 +183,7 @@ class LayerArray:
         """The layer's own levels from this one down, or this alone if it was chosen."""
         if not self.layer.multiscale or self.level is not None:
             return [self]
-        options: Settings = {
+        options: Options = {
             "spatial_ndim": len(self.spatial_axes),
             "channel_axis": None if self.rgb else self.channel_axis,
         }

@@ -9,9 +9,12 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from ..compute.engine.dask_stream import in_memory
-from ..compute.engine.image import Array, Progress
+from ..compute.engine.arrays import Array
+from ..compute.engine.progress import Progress
 from ..compute.engine.options import Option
-from .layer_array import LARGEST_PLANE, LayerArray, halvings
+from .layer_array import LARGEST_PLANE
+from .layer_array import LayerArray
+from .layer_array import halvings
 
 KeepDtype: TypeAlias = Annotated[
     bool, Option("Round and clip to the layer's own dtype. 8-bit RGB always is.", advanced=True)

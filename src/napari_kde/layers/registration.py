@@ -7,11 +7,20 @@ from typing import Annotated, Any, TypeAlias
 from napari.layers import Image
 
 from .. import compute
-from ..compute.engine.options import Option, Settings, operation
+from ..compute.engine.options import Option
+from ..compute.engine.options import Options
+from ..compute.engine.operation import operation
 from . import axes
-from .layer_array import Channel, ChannelAxis, LayerArray, Source, SpatialNdim
-from .regrid import READ, MaskLayer, masked
-from .time_series import frames_of, in_time
+from .layer_array import Channel
+from .layer_array import ChannelAxis
+from .layer_array import LayerArray
+from .layer_array import Source
+from .layer_array import SpatialNdim
+from .regrid import READ
+from .regrid import MaskLayer
+from .regrid import masked
+from .time_series import frames_of
+from .time_series import in_time
 
 _Plane: TypeAlias = Annotated[
     Sequence[Any] | None,
@@ -34,8 +43,8 @@ def _pair(
 
 
 def _read_pair(
-    fixed: Image, moving: Image, options: Settings
-) -> tuple[list[Any], Settings, tuple[str, ...]]:
+    fixed: Image, moving: Image, options: Options
+) -> tuple[list[Any], Options, tuple[str, ...]]:
     """Compute's two images and its options, in one unit, and that unit for each axis."""
     rest, images, units = dict(options), [], None
     ndim = rest.pop("spatial_ndim", None)

@@ -11,8 +11,10 @@ from napari.layers import Labels, Layer, Shapes
 from skimage import draw
 
 from .. import compute
-from ..compute.engine.image import Array, as_array
-from ..compute.engine.options import Option, operation
+from ..compute.engine.arrays import Array
+from ..compute.engine.arrays import as_array
+from ..compute.engine.options import Option
+from ..compute.engine.operation import operation
 from . import axes
 from .layer_array import LayerArray
 

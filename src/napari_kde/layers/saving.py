@@ -11,11 +11,16 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from ..compute.engine.dask_stream import stream
-from ..compute.engine.image import Array, Progress
-from ..compute.engine.options import Option, operation
-from ..compute.engine.threads import subprogress
-from . import axes, provenance
-from .layer_array import ChannelAxis, LayerArray, SpatialNdim
+from ..compute.engine.arrays import Array
+from ..compute.engine.progress import Progress
+from ..compute.engine.options import Option
+from ..compute.engine.operation import operation
+from ..compute.engine.progress import subprogress
+from . import axes
+from . import provenance
+from .layer_array import ChannelAxis
+from .layer_array import LayerArray
+from .layer_array import SpatialNdim
 
 _CHUNK = 1024
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}

@@ -8,13 +8,24 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.image import Array, Progress
-from ..compute.engine.options import Option, Settings
+from ..compute.engine.arrays import Array
+from ..compute.engine.progress import Progress
+from ..compute.engine.options import Option
+from ..compute.engine.options import Options
 from ..compute.segmentation.tree import Merge
-from . import axes, provenance
+from . import axes
+from . import provenance
 from .layer_array import LayerArray
-from .output_layers import image_like, labels_like, placed_by, restore_dtype, thinned
-from .regrid import READ, read, reading, resample_onto, with_channels
+from .output_layers import image_like
+from .output_layers import labels_like
+from .output_layers import placed_by
+from .output_layers import restore_dtype
+from .output_layers import thinned
+from .regrid import READ
+from .regrid import read
+from .regrid import reading
+from .regrid import resample_onto
+from .regrid import with_channels
 
 _Sources: TypeAlias = Annotated[
     Image | Sequence[Image], Option("An Image layer, or several to be taken as channels.")
@@ -42,7 +53,7 @@ class SegmentTree:
     _view: LayerArray
     _sources: provenance.Code
     _channels: Sequence[str]
-    options: Settings
+    options: Options
 
     def cut(self, merge: float = 1.0, progress: Progress = None) -> Labels:
         """The labels that `segment` gives for this `merge`, with a table of features."""
@@ -110,13 +121,13 @@ class SegmentTree:
         return columns
 
 
-def _with_channels(layers: Any, options: Settings) -> Settings:
+def _with_channels(layers: Any, options: Options) -> Options:
     """Where there are several layers, they are the channels."""
     first, *others = layers if isinstance(layers, Sequence) else [layers]
     return options if others else with_channels(first, options)
 
 
-def _prepared(layers: Any, options: Settings) -> tuple[LayerArray, Array, Settings, Settings]:
+def _prepared(layers: Any, options: Options) -> tuple[LayerArray, Array, Options, Options]:
     """The first layer's view, the data and layout of them all, and compute's settled options."""
     first, *others = layers if isinstance(layers, Sequence) else [layers]
     timed = {"spatial_ndim": 3} if options.get("time_bandwidth") else {}
@@ -172,7 +183,7 @@ def segment(layers: _Sources, *, merge: Merge = 1.0, **options: Any) -> Labels:
     return segment_tree(layers, **options).cut(merge)
 
 
-def _settings(layers: Any, **options: Any) -> Settings:
+def _settings(layers: Any, **options: Any) -> Options:
     options = _with_channels(layers, options)
     return options | _prepared(layers, {k: x for k, x in options.items() if k != "merge"})[3]
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from ..compute.engine.options import Settings
+from ..compute.engine.options import Options
 from .layer_array import LayerArray
-from .regrid import read, with_channels
+from .regrid import read
+from .regrid import with_channels
 
 
-def frames_of(view: LayerArray) -> tuple[Any, Settings]:
+def frames_of(view: LayerArray) -> tuple[Any, Options]:
     """The data as (time, space, any channels), and its channel axis and mask."""
     times = [axis for axis in view.stack_axes if view.shape[axis] > 1] or view.stack_axes[:1]
     if len(times) != 1 or times[0] > view.spatial_axes[0]:
@@ -31,7 +32,7 @@ def frames_of(view: LayerArray) -> tuple[Any, Settings]:
     return frames.reshape(*shape, frames.shape[-1]), {"channel_axis": -1, "mask": mask}
 
 
-def in_time(layer: Image, options: Settings) -> tuple[LayerArray, Settings]:
+def in_time(layer: Image, options: Options) -> tuple[LayerArray, Options]:
     """`read`, for a layer whose first axis is time even if it has a unit of length."""
     view, rest = read(layer, options)
     if sum(view.shape[axis] > 1 for axis in view.stack_axes) > 1:  # else channels are the series

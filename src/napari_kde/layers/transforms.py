@@ -11,13 +11,24 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from .. import compute
-from ..compute.engine.image import Array, Progress, as_array
-from ..compute.engine.options import Option, operation
+from ..compute.engine.arrays import Array
+from ..compute.engine.progress import Progress
+from ..compute.engine.arrays import as_array
+from ..compute.engine.options import Option
+from ..compute.engine.operation import operation
 from ..compute.registration.resample import Interpolation
-from . import axes, provenance
-from .layer_array import LARGEST_EAGER, ChannelAxis, LayerArray
-from .output_layers import KeepDtype, image_like, placed_by, placement, restore_dtype
-from .regrid import nearest_level, resample_onto
+from . import axes
+from . import provenance
+from .layer_array import LARGEST_EAGER
+from .layer_array import ChannelAxis
+from .layer_array import LayerArray
+from .output_layers import KeepDtype
+from .output_layers import image_like
+from .output_layers import placed_by
+from .output_layers import placement
+from .output_layers import restore_dtype
+from .regrid import nearest_level
+from .regrid import resample_onto
 from .time_series import in_time
 
 _Found: TypeAlias = Annotated[compute.Registration, Option("What `register` returned.")]

@@ -7,14 +7,19 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.image import Progress
-from ..compute.engine.options import Settings
+from ..compute.engine.progress import Progress
+from ..compute.engine.options import Options
 from ..compute.video.foreground import Output
 from . import provenance
-from .layer_array import LayerArray, Source
-from .output_layers import image_like, labels_like, restore_dtype
-from .regrid import READ, reading
-from .time_series import frames_of, in_time
+from .layer_array import LayerArray
+from .layer_array import Source
+from .output_layers import image_like
+from .output_layers import labels_like
+from .output_layers import restore_dtype
+from .regrid import READ
+from .regrid import reading
+from .time_series import frames_of
+from .time_series import in_time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +29,7 @@ class Foreground:
     _found: compute.Foreground
     _view: LayerArray
     _call: str
-    _options: Settings
+    _options: Options
 
     @property
     def mask(self) -> Labels:

@@ -9,12 +9,20 @@ from napari.layers import Image, Labels, Layer
 
 from .. import compute
 from ..compute.densities.selection import Space
-from ..compute.engine.options import Settings
-from ..compute.engine.threads import subprogress
-from ..layers import densities, provenance, viewport
-from .fields import LayerField, NumberField, SeveralField, choice, plain_label
+from ..compute.engine.options import Options
+from ..compute.engine.progress import subprogress
+from ..layers import densities
+from ..layers import provenance
+from ..layers import viewport
+from .fields import LayerField
+from .fields import NumberField
+from .fields import SeveralField
+from .fields import choice
+from .fields import plain_label
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 from .plots.densities import DensityPlot
 
 _PARTS = {
@@ -79,11 +87,11 @@ class _DensityPanel(Panel):
         for event in (viewer.scene.camera.events.center, viewer.scene.camera.events.zoom):
             self.listen(event, self._view_moved)
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Settings]]:
+    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
         """The kind of plot, its layers, and the options of each density in it by name."""
         raise NotImplementedError
 
-    def _region(self, layer: Layer, options: Settings, part: Any) -> Any:
+    def _region(self, layer: Layer, options: Options, part: Any) -> Any:
         if part is None:
             return None
         region = list(part(self.viewer, layer, options.get("level")))
@@ -183,7 +191,7 @@ class _DensityPanel(Panel):
         self.outputs.show("density", self._sources[0], image)
         self.status.setText("Added. Its coordinates are values, so it may lie far from the images.")
 
-    def _accepted(self, function: Any) -> Settings:
+    def _accepted(self, function: Any) -> Options:
         """Those of the form's options that another function takes too."""
         options = next(iter(self.subject()[2].values()))
         return {
@@ -192,7 +200,7 @@ class _DensityPanel(Panel):
 
     def _selection(self) -> Task:
         (layer, *other), shapes = self._sources, list(self.plot.shapes)
-        options: Settings = self._accepted(densities.select) | {
+        options: Options = self._accepted(densities.select) | {
             "space": self.plot.space,
             "other": next(iter(other), None),
         }
@@ -267,7 +275,7 @@ class Density(_DensityPanel):
             napari_viewer, densities.joint_density, own, ("estimator",), _warm_up_values
         )
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Settings]]:
+    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
         layers, options = [self.chosen("image")], self.form.options()
         if self.form["against"] is None:
             options.pop("other_channel", None)
@@ -299,7 +307,7 @@ class Colours(_DensityPanel):
         super().__init__(napari_viewer, densities.hue_density, own, (), _warm_up_colours)
         self.contour_button.hide()
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Settings]]:
+    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
         space, options = self.form["plot"], self.form.options()
         known = vars(_FUNCTIONS[space])["declared"]
         return (

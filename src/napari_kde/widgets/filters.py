@@ -9,13 +9,18 @@ from napari import Viewer
 from napari.layers import Image
 from qtpy.QtWidgets import QCheckBox, QHBoxLayout
 
-from ..compute.engine.options import Settings
-from ..layers import filters, provenance, viewport
+from ..compute.engine.options import Options
+from ..layers import filters
+from ..layers import provenance
+from ..layers import viewport
 from ..layers.automatic import settings
 from ..layers.layer_array import LayerArray
-from .fields import PREVIEW, LayerField
+from .fields import PREVIEW
+from .fields import LayerField
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 from .plots.inspector import InspectorPlot
 from .weights import WeightsField
 
@@ -44,7 +49,7 @@ class FilterPanel(Panel):
                 "weights": WeightsField(),
                 "weights_layer": LayerField(viewer, (Image,), optional=True),
             }
-        self._chosen: Settings | None = None
+        self._chosen: Options | None = None
         super().__init__(viewer, Form(viewer, function, own), _warm_up(function, weighted))
         self._settler, self._previewer, self._explainer = [self.side_runner() for _ in range(3)]
 
@@ -91,7 +96,7 @@ class FilterPanel(Panel):
             self.listen(event, self._view_moved)
         self.listen(viewer.cursor.events.position, self._pointed)
 
-    def _arguments(self) -> tuple[list[Any], Settings]:
+    def _arguments(self) -> tuple[list[Any], Options]:
         """The layer and any weights, and the options with the automatic ones that are known."""
         data = [self.chosen("image")]
         if "weights" in self.form.fields:
@@ -161,7 +166,7 @@ class FilterPanel(Panel):
         super().shut()
         self.outputs.remove("preview")
 
-    def _settled(self, chosen: Settings) -> None:
+    def _settled(self, chosen: Options) -> None:
         self._chosen = chosen
         self.form.suggest(chosen, self.form["image"])
         self.calm()

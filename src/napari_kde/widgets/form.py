@@ -11,9 +11,12 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 from superqt import QCollapsible
 
-from ..compute.engine.options import Declared, Settings
+from ..compute.engine.options import Declared
+from ..compute.engine.options import Options
 from ..layers import axes
-from .fields import LayerField, NumberField, choice
+from .fields import LayerField
+from .fields import NumberField
+from .fields import choice
 
 # Only the console has these.
 _NOT_IN_FORMS = {"progress", "region", "fixed_plane", "moving_plane", "around"}
@@ -64,7 +67,7 @@ class Form(QWidget):
     def __getitem__(self, name: str) -> Any:
         return self.fields[name].value
 
-    def options(self) -> Settings:
+    def options(self) -> Options:
         """The function's options that differ from their defaults, checked."""
         values = {name: self[name] for name in self._declared}
         for name, value in values.items():
@@ -90,7 +93,7 @@ class Form(QWidget):
             if isinstance(field, LayerField):
                 field.refresh()
 
-    def suggest(self, chosen: Settings, layer: Layer | None) -> None:
+    def suggest(self, chosen: Options, layer: Layer | None) -> None:
         """Show automatic values, and beside each size in pixels what that is on the layer."""
         for name, field in self.fields.items():
             if isinstance(field, NumberField) and name in self._declared:

@@ -10,7 +10,8 @@ from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from ..compute.engine.threads import single_threaded
-from .gc_guard import background_thread_guard, collect
+from .gc_guard import background_thread_guard
+from .gc_guard import collect
 
 Work = Callable[[Callable[[float], None]], Any]
 

@@ -7,12 +7,18 @@ from napari import Viewer
 
 from ..compute.registration.landscape import PARAMETERS
 from ..layers import provenance
-from ..layers.registration import landscape, register
-from .fields import NumberField, SeveralField, choice
+from ..layers.registration import landscape
+from ..layers.registration import register
+from .fields import NumberField
+from .fields import SeveralField
+from .fields import choice
 from .form import Form
-from .panel import Panel, Task
+from .panel import Panel
+from .panel import Task
 from .plots.registration import LandscapePlot
-from .registration import pair_fields, pair_of, warm_up
+from .registration import pair_fields
+from .registration import pair_of
+from .registration import warm_up
 
 _SPAN_HELP = "From, to, and the number of steps. Shifts are in the fixed layer's unit."
 

@@ -23,7 +23,9 @@ from qtpy.QtWidgets import (
 from ..layers import provenance
 from .fields import plain_label
 from .form import Form
-from .jobs import Runner, Work, warming
+from .jobs import Runner
+from .jobs import Work
+from .jobs import warming
 from .outputs import Outputs
 
 # Errors whose message tells the user what to do. Any other is a fault, and shows its traceback.

@@ -11,15 +11,21 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .. import compute
 from ..compute import Registration
-from ..compute.engine.options import Settings
-from ..compute.engine.threads import subprogress
-from ..layers import densities, provenance, transforms, viewport
+from ..compute.engine.options import Options
+from ..compute.engine.progress import subprogress
+from ..layers import densities
+from ..layers import provenance
+from ..layers import transforms
+from ..layers import viewport
 from ..layers.layer_array import LayerArray
 from ..layers.provenance import Code
 from ..layers.registration import register
-from .fields import LayerField, plain_label
+from .fields import LayerField
+from .fields import plain_label
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 from .plots.canvas import ask_for_file
 from .plots.densities import DensityPlot
 
@@ -42,7 +48,7 @@ def pair_fields(viewer: Viewer) -> dict[str, Any]:
     return fields
 
 
-def pair_of(panel: Panel) -> tuple[Image, Image, Settings]:
+def pair_of(panel: Panel) -> tuple[Image, Image, Options]:
     """The two layers and the options. Of a stack, the plane in view is used."""
     layers = {name: panel.chosen(name) for name in ("fixed", "moving")}
     options = panel.form.options()
@@ -210,7 +216,7 @@ class Register(Panel):
             if self.form["moving"] is not None:
                 self.target.value = self.form["moving"]
 
-    def _placing(self, found: Registration, fixed: Image, source: Image, options: Settings) -> Task:
+    def _placing(self, found: Registration, fixed: Image, source: Image, options: Options) -> Task:
         """Adding the moving layer in its new place, under an overlay."""
         place, text = _placed(source, found, fixed, False, options.get("moving_channel_axis"))
 
@@ -227,7 +233,7 @@ class Register(Panel):
                         bins=64,
                         range=joints["after"].settings["range"] if joints else None,
                         region=_middle(fixed),
-                        progress=subprogress(progress, 1, 1),
+                        progress=cancel_only(progress, at=1.0),
                     )
             return placed, transforms.overlay(fixed, placed), dict(reversed(joints.items()))
 

@@ -12,7 +12,9 @@ from ..layers import provenance
 from ..layers.saving import save
 from .fields import LayerField
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 
 
 class Save(Panel):

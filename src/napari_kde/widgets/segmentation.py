@@ -12,10 +12,15 @@ from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider
 from .. import compute
 from ..layers import provenance
 from ..layers.automatic import settings
-from ..layers.segmentation import SegmentTree, segment, segment_tree
-from .fields import LayerField, LayersField
+from ..layers.segmentation import SegmentTree
+from ..layers.segmentation import segment
+from ..layers.segmentation import segment_tree
+from .fields import LayerField
+from .fields import LayersField
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 
 # The slider's steps each way, and how many of them halve `merge`.
 _STEPS, _PER_OCTAVE = 48, 8

@@ -9,16 +9,20 @@ from napari import Viewer
 from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.threads import subprogress
+from ..compute.engine.progress import subprogress
 from ..compute.video.foreground import Output
 from ..layers import provenance
 from ..layers.registration import register_series
 from ..layers.time_series import in_time
 from ..layers.transforms import correct_drift
 from ..layers.video import detect_foreground
-from .fields import LayerField, LayersField, SeveralField
+from .fields import LayerField
+from .fields import LayersField
+from .fields import SeveralField
 from .form import Form
-from .panel import Panel, Task, adding
+from .panel import Panel
+from .panel import Task
+from .panel import adding
 from .plots.registration import DriftPlot
 from .registration import warm_up
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from napari_kde import compute
 from napari_kde.compute.engine import sampling, simd
-from napari_kde.compute.engine.blocks import Stencil, make_blocks
+from napari_kde.compute.engine.blocks import Tiling, make_blocks
 from napari_kde.compute.engine.image import ImageArray
 from napari_kde.compute.engine.threads import parallel_map
 
@@ -44,7 +44,7 @@ def test_vector_exponential_is_accurate_and_ends_in_zero():
 )
 def test_blocks_cover_each_pixel_once_and_hold_their_halos(shape, halo, pixels):
     covered = np.zeros(shape, int)
-    for block in make_blocks(ImageArray.of(covered), Stencil(print, halo, pixels)):
+    for block in make_blocks(ImageArray.of(covered), Tiling(pixels, halo)):
         covered[block.core] += 1
         assert math.prod(block.shape) <= pixels
         for core, outer, reach, length in zip(block.core, block.outer, halo, shape, strict=True):

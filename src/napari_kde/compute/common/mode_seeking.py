@@ -9,9 +9,10 @@ import numpy as np
 from numpy import float32
 
 from ..engine import simd
-from ..engine.blocks import Block, Stencil, block_pixels
+from ..engine.blocks import Block, Tiling, block_pixels
+from ..engine.execute import Stencil
 from ..engine.image import ImageArray, Triple
-from ..engine.options import Option
+from ..engine.options import Option, PerChannel
 from ..engine.padding import (
     Normalization,
     PaddedBlock,
@@ -103,7 +104,25 @@ class MeanShiftPlan:
 
     @property
     def stencil(self) -> Stencil:
-        return Stencil(self.work, self.halo, self.pixels, weigh=self.weigh)
+        return Stencil(self.work, self.weigh, Tiling(self.pixels, self.halo))
+
+
+def plan_mean_shift(
+    image: ImageArray,
+    spatial_bandwidth: float,
+    range_bandwidth: PerChannel,
+    kernel: Kernel,
+    estimator: Estimator,
+    max_iterations: int,
+    tolerance: float,
+) -> MeanShiftPlan:
+    """The plan for the options of `mean_shift`."""
+    radius = 2 * spatial_bandwidth if kernel == "gaussian" else spatial_bandwidth
+    window.checked_reach(image, radius, "spatial_bandwidth")
+    bandwidths = image.per_channel(range_bandwidth, "range_bandwidth")
+    return climb(
+        image, radius, spatial_bandwidth, bandwidths, kernel, estimator, max_iterations, tolerance
+    )
 
 
 def climb(

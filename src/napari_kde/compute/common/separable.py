@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.blocks import Block, Stencil, block_pixels
+from ..engine.blocks import Block, Tiling, block_pixels
+from ..engine.execute import Stencil
 from ..engine.image import Region
 from ..engine.jit import inline, kernel
 from .window import normalised
@@ -33,7 +34,7 @@ def separable(taps: Sequence[np.ndarray]) -> Stencil:
     cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
     # A block several halos wide keeps the halo's share of the work from growing with the size.
     pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * reach + 1 for reach in (z, y, x)))
-    return Stencil(work, (z, y, x), pixels, weigh=weigh)
+    return Stencil(work, weigh, Tiling(pixels, (z, y, x)))
 
 
 def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine import sampling
-from ..engine.blocks import Block, Stencil
-from ..engine.image import ImageArray, Progress, brightness
-from ..engine.survey import reduce_blocks
+from ..engine.blocks import Block, Tiling
+from ..engine.execute import reduce_blocks
+from ..engine.image import ImageArray, brightness
+from ..engine.progress import Progress
 
 MOST_BINS = 1024
 # Up to this size, every few pixels of an image are sampled. Beyond it, a few tiles are.
@@ -63,8 +64,10 @@ class Values:
             every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)
             thin = image.cropped([every] * len(image.stack_axes), (every, every, every)).loaded()
             with np.errstate(invalid="ignore"):
-                values = brightness(thin.arranged(thin.data.astype(float)), axis=-4)
-            values = values if thin.mask is None else values[thin.arranged(thin.mask).squeeze(-4)]
+                values = brightness(thin.to_kernel_axes(thin.data.astype(float)), axis=-4)
+            values = (
+                values if thin.mask is None else values[thin.to_kernel_axes(thin.mask).squeeze(-4)]
+            )
         values = np.sort(values[np.isfinite(values)])
         if not values.size:
             values = np.zeros(1)
@@ -150,7 +153,7 @@ def _extremes(image: ImageArray, values: Values, progress: Progress) -> tuple[fl
         return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
 
     while True:
-        least, most, beyond = reduce_blocks(Stencil(work, (0, 0, 0), 2**22), [image], progress, add)
+        least, most, beyond = reduce_blocks(work, Tiling(2**22), [image], progress, add)
         if beyond <= max(_FEW, _RARE * image.size):
             return (least, most) if least <= most else (0.0, 0.0)
         reach *= 8

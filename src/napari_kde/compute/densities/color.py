@@ -5,15 +5,18 @@ from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
+from ..common.plottable import Plottable
 from ..engine import sampling
-from ..engine.image import Array, ImageArray, Layout, Progress
-from ..engine.options import Option, Settings, bind, operation
-from ..engine.threads import subprogress
+from ..engine.arrays import ArrayLike
+from ..engine.image import ImageArray, Layout
+from ..engine.operation import image_operation
+from ..engine.options import Option, Options
+from ..engine.progress import Progress, cancel_only, subprogress
 from . import mixtures
 from .binning import MOST_BINS
 from .color_quantization import Palette, cross_validated_bandwidth
 from .directional_kernels import Lobes
-from .results import Density
+from .results import HueDensity
 
 # Two unit vectors across the grey axis: towards red, and towards green from blue.
 CHROMA_PLANE = np.array([[2, -1, -1], [0, 1, -1]]) / np.sqrt([[6], [2]])
@@ -24,7 +27,7 @@ _CELL = 0.25
 _MANY_LOBES = 50_000
 
 _Colours: TypeAlias = Annotated[
-    Array, Option("Red, green and blue, on the last axis or on channel_axis. Zero is black.")
+    ArrayLike, Option("Red, green and blue, on the last axis or on channel_axis. Zero is black.")
 ]
 _Method: TypeAlias = Annotated[
     Literal["projected", "conditioned", "kernel"],
@@ -56,11 +59,11 @@ _Components: TypeAlias = Annotated[
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChromaticityDensity:
+class ChromaticityDensity(Plottable):
     """The density of colours' directions, which integrates to 1 over the sphere."""
 
     _lobes: Lobes
-    settings: Settings  # the automatic options, as chosen
+    settings: Options  # the automatic options, as chosen
 
     def pdf(self, unit_vectors: Any, progress: Progress = None) -> np.ndarray:
         """Per steradian, at each (red, green, blue) direction along the last axis."""
@@ -91,7 +94,7 @@ def map_directions(size: int) -> np.ndarray:
     return flat @ CHROMA_PLANE + height / np.sqrt(3)
 
 
-def colours_of(rgb: Array, layout: Layout) -> ImageArray:
+def read_colors(rgb: _Colours, **layout: Unpack[Layout]) -> ImageArray:
     """The image with its channels last, unless another axis is named."""
     axis = layout.get("channel_axis")
     image = ImageArray.of(rgb, **layout | Layout(channel_axis=-1 if axis is None else axis))
@@ -100,7 +103,7 @@ def colours_of(rgb: Array, layout: Layout) -> ImageArray:
     return image
 
 
-def _lobes(image: ImageArray, plane: np.ndarray, options: Settings, progress: Progress) -> Lobes:
+def _lobes(image: ImageArray, plane: np.ndarray, options: Options, progress: Progress) -> Lobes:
     """The lobes of the colours' directions after projection by `plane`."""
     width = options["bandwidth"]
     method = options["method"]
@@ -114,7 +117,7 @@ def _lobes(image: ImageArray, plane: np.ndarray, options: Settings, progress: Pr
     widths = np.array(width)
     if components and method != "kernel":
         points, widths, shares = mixtures.gaussians(
-            points, shares, components, width, subprogress(progress, 1, 1)
+            points, shares, components, width, cancel_only(progress, at=1.0)
         )
 
     points = points @ plane.T
@@ -130,7 +133,7 @@ def _lobes(image: ImageArray, plane: np.ndarray, options: Settings, progress: Pr
         )
     if components and kept.any():
         centres, kappa, parts = mixtures.von_mises_fishers(
-            directions, shares, components, subprogress(progress, 1, 1)
+            directions, shares, components, cancel_only(progress, at=1.0)
         )
         return Lobes("von_mises_fisher", centres, kappa, parts * shares.sum())
     typical = np.exp(shares @ np.log(lengths / width) / (shares.sum() or 1))
@@ -166,13 +169,17 @@ def _fewer(lobes: Lobes, cell: float = _CELL) -> Lobes:
     )
 
 
-def _settle(rgb: Array, bandwidth: float | None, layout: Layout) -> Settings:
-    return {"bandwidth": bandwidth or cross_validated_bandwidth(colours_of(rgb, layout))}
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
+    return {"bandwidth": options["bandwidth"] or cross_validated_bandwidth(image)}
 
 
-@operation(_settle)
+def _warm_up() -> None:
+    chromaticity_density(np.random.default_rng(0).random((8, 8, 3), np.float32)).map(4)
+
+
+@image_operation(read_colors, resolve=_resolve_defaults, warm_up=_warm_up)
 def chromaticity_density(
-    rgb: _Colours,
+    rgb: ImageArray,
     *,
     method: _Method = "projected",
     bandwidth: _Bandwidth = None,
@@ -180,7 +187,6 @@ def chromaticity_density(
     concentration: _Concentration = None,
     components: _Components = None,
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> ChromaticityDensity:
     """How probable each colour's direction in RGB is, whatever its brightness.
 
@@ -197,19 +203,26 @@ def chromaticity_density(
     >>> found.pdf([[1, 0, 0], [0, 1, 0]]).round(1)
     array([16.1,  0. ])
     """
-    options = locals()
-    chosen = _settle(rgb, bandwidth, layout)
-    lobes = _lobes(colours_of(rgb, layout), np.eye(3), options | chosen, progress)
+    options = {
+        "method": method,
+        "bandwidth": bandwidth,
+        "kernel": kernel,
+        "concentration": concentration,
+        "components": components,
+    }
+    lobes = _lobes(rgb, np.eye(3), options, progress)
+    chosen = {"bandwidth": bandwidth}
     return ChromaticityDensity(_fewer(lobes) if len(lobes.shares) > 1000 else lobes, chosen)
 
 
-@operation(_settle, like=[chromaticity_density])
+@image_operation(read_colors, forwards=chromaticity_density)
 def hue_density(
-    rgb: _Colours,
+    rgb: ImageArray,
     *,
     bins: Annotated[int, Option("Bins over the circle.", at_least=1, at_most=MOST_BINS)] = 180,
+    progress: Progress = None,
     **options: Any,
-) -> Density:
+) -> HueDensity:
     """How probable each hue is. Grey pixels prefer none, where a histogram would call them red.
 
     Hue is in radians, from 0 at red through green and blue to 2π.
@@ -224,8 +237,6 @@ def hue_density(
     >>> hue_density([[0, 200, 0], [90, 90, 90]], bins=2, bandwidth=5).probability.round(2)
     array([0.75, 0.25])
     """
-    given = bind(chromaticity_density, rgb, **options)
-    layout: Any = {name: given[name] for name in Layout.__annotations__}
-    chosen = _settle(rgb, given["bandwidth"], layout)
-    lobes = _lobes(colours_of(rgb, layout), CHROMA_PLANE, given | chosen, given["progress"])
-    return Density(lobes.on_circle(bins), np.linspace(0, 2 * np.pi, bins + 1), chosen)
+    lobes = _lobes(rgb, CHROMA_PLANE, options, progress)
+    edges = np.linspace(0, 2 * np.pi, bins + 1)
+    return HueDensity(lobes.on_circle(bins), edges, {"bandwidth": options["bandwidth"]})

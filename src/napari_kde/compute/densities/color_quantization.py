@@ -6,10 +6,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..engine import sampling
-from ..engine.blocks import Block, Stencil
-from ..engine.image import ImageArray, Progress
+from ..engine.blocks import Block, Tiling
+from ..engine.execute import reduce_blocks
+from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
-from ..engine.survey import reduce_blocks
+from ..engine.progress import Progress
 
 _CROSS_VALIDATED = 3000
 _NEIGHBOURS = 40
@@ -38,9 +39,7 @@ class Palette:
             sizes = [len(each.weights) for each in held]
             return [cls._merged(held, cell)] if sum(sizes) > 3 * sizes[0] + 2**18 else held
 
-        return cls._merged(
-            reduce_blocks(Stencil(work, (0, 0, 0), 2**19), [image], progress, add), cell
-        )
+        return cls._merged(reduce_blocks(work, Tiling(2**19), [image], progress, add), cell)
 
     @classmethod
     def _merged(cls, parts: list["Palette"], cell: float) -> "Palette":

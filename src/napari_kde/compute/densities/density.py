@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeAlias, Unpack
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..engine.image import ImageArray, ImageInput, Layout, Progress
-from ..engine.options import Option, PerChannel, Settings, operation
-from ..engine.threads import subprogress
+from ..engine.arrays import ArrayLike, as_array
+from ..engine.image import ImageArray, ImageInput
+from ..engine.operation import image_operation
+from ..engine.options import Option, Options, PerChannel
+from ..engine.progress import Progress
 from . import histograms
 from .binning import MOST_BINS, Bins, checked_range, settle_bins
 from .interpolants import Interpolant
@@ -71,15 +74,13 @@ def _each(value: Any, count: int, name: str) -> list[Any]:
 
 
 def _choose(
-    images: Sequence[ImageArray], ranges: Sequence[Any], options: Settings, progress: Progress
-) -> Settings:
+    images: Sequence[ImageArray], ranges: Sequence[Any], options: Options, progress: Progress
+) -> Options:
     """The automatic options. For two images, those that each has are pairs."""
     count, estimator = len(images), options["estimator"]
     numbers = _each(options["bins"], count, "bins")
     bins = [
-        settle_bins(
-            image, number, checked_range(span), _AIMED_AT[count], subprogress(progress, 0, 0)
-        )
+        settle_bins(image, number, checked_range(span), _AIMED_AT[count], progress)
         for image, number, span in zip(images, numbers, ranges, strict=True)
     ]
     widths = _each(options["bandwidth"], count, "bandwidth")
@@ -88,7 +89,7 @@ def _choose(
             automatic_bandwidth(image, each, options["kernel"], count)
             for image, each in zip(images, bins, strict=True)
         ]
-    for_each: Settings = {
+    for_each: Options = {
         "bins": [each.count for each in bins],
         "range": [(each.low, each.high) for each in bins],
         "bandwidth": widths,
@@ -99,7 +100,7 @@ def _choose(
 
 
 def _probability(
-    images: Sequence[ImageArray], options: Settings, progress: Progress
+    images: Sequence[ImageArray], options: Options, progress: Progress
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """For settled options."""
     count, estimator = len(images), options["estimator"]
@@ -125,13 +126,19 @@ def _probability(
     return masses / masses.sum(), [each.edges for each in bins]
 
 
-def _settle(image: ImageArray, options: Settings, progress: Progress) -> Settings:
+def _warm_up() -> None:
+    noise = np.random.default_rng(0).random((8, 8))
+    density(noise)
+    joint_density(noise, noise)
+
+
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
     return _choose([image], [options["range"]], options, progress)
 
 
-@operation(_settle)
+@image_operation(resolve=_resolve_defaults, warm_up=_warm_up)
 def density(
-    image: ImageInput,
+    image: ImageArray,
     *,
     bins: _Bins = None,
     range: Annotated[
@@ -143,7 +150,6 @@ def density(
     bandwidth: _Bandwidth = None,
     neighbors: _Neighbors = None,
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> Density:
     """How probable each value is. With channels, the value is their mean.
 
@@ -161,31 +167,37 @@ def density(
     >>> density(np.array([[0, 1], [0, 1]]), bins=4, range=(0, 1)).probability
     array([0.25, 0.25, 0.25, 0.25])
     """
-    options = locals()
-    source = ImageArray.of(image, **layout)
-    chosen = _settle(source, options, progress)
-    probability, (edges,) = _probability([source], options | chosen, progress)
+    chosen = {"bins": bins, "range": range, "bandwidth": bandwidth, "neighbors": neighbors}
+    method = {"estimator": estimator, "interpolant": interpolant, "kernel": kernel}
+    probability, (edges,) = _probability([image], method | chosen, progress)
     return Density(probability, edges, chosen)
 
 
-def _ranges(a: ImageArray, b: ImageArray, ranges: Any) -> Sequence[Any]:
-    if a.data.shape != b.data.shape:
+def _on_same_grid(a: ImageArray, b: ArrayLike) -> ImageArray:
+    """The second image, with the layout and the mask of the first."""
+    data = as_array(b, "image b")
+    if a.data.shape != data.shape:
         raise ValueError(
-            f"The images have shapes {a.data.shape} and {b.data.shape}, and must be on one grid. "
+            f"The images have shapes {a.data.shape} and {data.shape}, and must be on one grid. "
             "Resample one onto the other."
         )
+    return replace(a, data=data)
+
+
+def _ranges(ranges: Any) -> Sequence[Any]:
     if ranges is not None and (np.isscalar(ranges) or len(ranges) != 2 or np.isscalar(ranges[0])):
         raise ValueError(f"range must hold a (low, high) pair for each image, not {ranges!r}.")
     return (None, None) if ranges is None else ranges
 
 
-def _settle_joint(a: ImageArray, b: ImageArray, options: Settings, progress: Progress) -> Settings:
-    return _choose([a, b], _ranges(a, b, options["range"]), options, progress)
+def _resolve_joint_defaults(a: ImageArray, options: Options, progress: Progress) -> Options:
+    b = _on_same_grid(a, options["b"])
+    return _choose([a, b], _ranges(options["range"]), options, progress)
 
 
-@operation(_settle_joint)
+@image_operation(resolve=_resolve_joint_defaults, warm_up=_warm_up)
 def joint_density(
-    a: ImageInput,
+    a: ImageArray,
     b: ImageInput,
     *,
     bins: _JointBins = None,
@@ -196,7 +208,6 @@ def joint_density(
     bandwidth: _Bandwidth = None,
     neighbors: _Neighbors = None,
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> JointDensity:
     """How probable each pair of values is, at the same place in two images on one grid.
 
@@ -212,15 +223,16 @@ def joint_density(
     array([[0. , 0.5],
            [0.5, 0. ]])
     """
-    options = locals()
-    first, second = ImageArray.of(a, **layout), ImageArray.of(b, **layout)
-    chosen = _settle_joint(first, second, options, progress)
-    probability, edges = _probability([first, second], options | chosen, progress)
+    chosen = {"bins": bins, "range": range, "bandwidth": bandwidth, "neighbors": neighbors}
+    method = {"estimator": estimator, "interpolant": interpolant, "kernel": kernel}
+    probability, edges = _probability([a, _on_same_grid(a, b)], method | chosen, progress)
     return JointDensity(probability, (edges[0], edges[1]), chosen)
 
 
-@operation(_settle_joint, like=[joint_density])
-def mutual_information(a: ImageInput, b: ImageInput, **options: Any) -> float:
+@image_operation(forwards=joint_density)
+def mutual_information(
+    a: ImageArray, b: ImageInput, *, progress: Progress = None, **options: Any
+) -> float:
     """How much one image's value tells of the other's at the same place, in nats.
 
     Examples
@@ -229,4 +241,4 @@ def mutual_information(a: ImageInput, b: ImageInput, **options: Any) -> float:
     >>> round(mutual_information(ramp, 1 - ramp, bins=2), 3)
     0.693
     """
-    return joint_density(a, b, **options).mutual_information
+    return joint_density(a, b, **options, progress=progress).mutual_information

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import fft, special
 
 from ..engine import simd
-from ..engine.image import Progress
 from ..engine.jit import inline, kernel
 from ..engine.padding import channel_offsets, round_up_to_vectors
+from ..engine.progress import Progress
 from ..engine.simd import Vector
 from ..engine.threads import parallel_map
 

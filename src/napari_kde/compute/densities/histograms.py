@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import ImageArray, Progress
-from ..engine.survey import reduce_blocks
+from ..engine.blocks import Block, Tiling, block_pixels
+from ..engine.execute import reduce_blocks
+from ..engine.image import ImageArray
+from ..engine.progress import Progress
 from . import interpolants, isocontours
 from .binning import Bins
 from .interpolants import Interpolant
@@ -46,7 +47,7 @@ def areas(
     edges = math.prod(count / 10 + 2 for count in counts)
     edges = 1 if len(counts) == 1 and sum(extended) < 3 else edges
     cost = 10 * math.factorial(sum(extended)) * times ** sum(extended) * edges
-    return reduce_blocks(Stencil(work, (reach, reach, reach), block_pixels(cost)), images, progress)
+    return reduce_blocks(work, Tiling(block_pixels(cost), (reach, reach, reach)), images, progress)
 
 
 def counts(images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progress) -> np.ndarray:
@@ -62,4 +63,4 @@ def counts(images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progres
         return np.bincount(index[inside].astype(np.intp), minlength=math.prod(shape)).reshape(shape)
 
     pixels = max(block_pixels(1), math.prod(shape) // 2)
-    return reduce_blocks(Stencil(work, (0, 0, 0), pixels), images, progress).astype(float)
+    return reduce_blocks(work, Tiling(pixels), images, progress).astype(float)

@@ -7,8 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy
 
-from ..engine.image import ImageArray, Progress
+from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
+from ..engine.progress import Progress
 from . import histograms
 from .binning import Bins, Values
 

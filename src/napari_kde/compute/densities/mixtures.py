@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from ..engine.image import Progress
+from ..engine.progress import Progress
 
 Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Each component's centre, its width or concentration, and its share."""

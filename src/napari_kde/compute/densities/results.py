@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..engine.options import Settings
+from ..common.plottable import Plottable
+from ..engine.options import Options
 
 
 def entropy(probability: np.ndarray) -> float:
@@ -14,12 +15,12 @@ def entropy(probability: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(Plottable):
     """The `probability` of each bin, which sums to 1, and the `edges` of the bins."""
 
     probability: np.ndarray
     edges: np.ndarray
-    settings: Settings = field(default_factory=dict)  # the automatic options, as chosen
+    settings: Options = field(default_factory=dict)  # the automatic options, as chosen
 
     @property
     def centres(self) -> np.ndarray:
@@ -32,13 +33,17 @@ class Density:
         return entropy(self.probability)
 
 
+class HueDensity(Density):
+    """A density over the circle of hues, in radians."""
+
+
 @dataclass(frozen=True, eq=False)
-class JointDensity:
+class JointDensity(Plottable):
     """The `probability` at `[bin of a, bin of b]`, which sums to 1, and the `edges` for each."""
 
     probability: np.ndarray
     edges: tuple[np.ndarray, np.ndarray]
-    settings: Settings = field(default_factory=dict)
+    settings: Options = field(default_factory=dict)
 
     @property
     def marginals(self) -> tuple[Density, Density]:

@@ -2,19 +2,22 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
 from ..common import noise
 from ..engine import sampling
-from ..engine.blocks import Stencil, make_blocks
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, brightness
+from ..engine.arrays import Array
+from ..engine.blocks import Tiling, make_blocks
+from ..engine.execute import assemble_blocks
+from ..engine.image import ImageArray, ImageInput, Layout, brightness, read_image
 from ..engine.jit import kernel
-from ..engine.options import Option, Settings, operation
-from ..engine.pieces import Piece, assemble_blocks
-from .color import CHROMA_PLANE, colours_of
+from ..engine.operation import image_operation
+from ..engine.options import Option, Options
+from ..engine.progress import Progress
+from ..engine.tasks import BlockTask, Crop
+from .color import CHROMA_PLANE, read_colors
 from .color_quantization import cross_validated_bandwidth
 
 Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]
@@ -28,10 +31,21 @@ _NOISIEST = 0.02
 _PALE, _TINTED = 0.95, 0.04
 
 
-def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout) -> Settings:
-    if space != "hue" or min_chroma is not None:
-        return {"min_chroma": min_chroma}
-    source = colours_of(image, layout)
+_SpaceOption: TypeAlias = Annotated[
+    Space, Option("Which density the shapes are drawn on. For joint, a and b are two channels.")
+]
+
+
+def _read(
+    image: ImageInput, *, space: _SpaceOption = "value", **layout: Unpack[Layout]
+) -> ImageArray:
+    reader = read_colors if space in ("hue", "chromaticity") else read_image
+    return reader(image, **layout)
+
+
+def _resolve_defaults(source: ImageArray, options: Options, progress: Progress) -> Options:
+    if options["space"] != "hue" or options["min_chroma"] is not None:
+        return {}
     (tiles,) = sampling.sample_tiles([source])
     measured = noise.measure(np.einsum("kc,tc...->tk...", CHROMA_PLANE, tiles))
     speckle = min(measured.level.max() * measured.noisy, _NOISIEST * sampling.white_level(tiles))
@@ -47,9 +61,9 @@ def _settle(image: Array, space: Space, min_chroma: float | None, layout: Layout
     return {"min_chroma": float(least)}
 
 
-@operation(_settle)
+@image_operation(_read, resolve=_resolve_defaults)
 def select(
-    image: ImageInput,
+    image: ImageArray,
     shapes: Annotated[
         Sequence[Any],
         Option(
@@ -58,9 +72,7 @@ def select(
         ),
     ],
     *,
-    space: Annotated[
-        Space, Option("Which density the shapes are drawn on. For joint, a and b are two channels.")
-    ] = "value",
+    space: _SpaceOption = "value",
     min_chroma: Annotated[
         float | None,
         Option(
@@ -71,7 +83,6 @@ def select(
         ),
     ] = None,
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> Array:
     """Label each pixel by the shape that holds its value: from 1, the later shape winning, or 0.
 
@@ -85,18 +96,16 @@ def select(
     >>> select(np.array([[1, 5, 9]]), [(0, 2), (8, 9)])
     array([[1, 0, 2]], dtype=uint8)
     """
-    in_colour = space in ("hue", "chromaticity")
-    source = colours_of(image, layout) if in_colour else ImageArray.of(image, **layout)
+    source = image
     if space == "joint" and source.channels != 2:
         raise ValueError(f"space='joint' needs two channels, and the image has {source.channels}.")
-    checked, chosen = _checked(shapes, space), _settle(image, space, min_chroma, layout)
-    label = functools.partial(_label, checked, space, chosen["min_chroma"])
-    like = source.without_channels()
-    target = replace(like, data=np.broadcast_to(np.uint8(0), like.data.shape))
-    blocks = make_blocks(source, Stencil(label, (0, 0, 0), 2**20, row_bias=1))
-    return assemble_blocks(
-        target, [Piece(block, label, block.core) for block in blocks], source, progress
+    label = functools.partial(_label, _checked(shapes, space), space, min_chroma or 0.0)
+    tasks = (
+        BlockTask(block.plane, block.core, label, (Crop(source, block.plane, block.core),))
+        for block in make_blocks(source, Tiling(2**20, aspect=1))
     )
+    template = source.without_channels().template(np.uint8)
+    return assemble_blocks(template, tasks, progress, lazy=source.lazy)
 
 
 def _checked(shapes: Sequence[Any], space: Space) -> list[np.ndarray]:

@@ -1,1 +1,1 @@
-"""What every operation shares: checks, blocks, threads, sampling and compilation."""
+"""What every operation runs on: declarations, input checks, blocks, threads, dask and Numba."""

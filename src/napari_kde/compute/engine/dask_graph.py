@@ -1,140 +1,145 @@
-"""Building a dask array task by task, where its chunks do not lie over those of its source."""
+"""Building a dask array from block tasks.
+
+The graph is built by hand. Each output chunk is one task, which depends only on the source chunks
+that it reads. `map_overlap` needs six times as many tasks, and only serves aligned chunks.
+"""
 
 import bisect
 import functools
 import itertools
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from .image import Array, ImageArray, Region
+from .arrays import Array, as_lazy, unique_name
+from .image import ImageArray
+from .tasks import BlockTask, Crop, Shared
 from .threads import single_threaded
 
-Task = tuple[Any, ...]
+DaskTask = tuple[Any, ...]
+"""A function followed by its arguments, which may be tasks or the keys of other tasks."""
 
 
-def unique_name() -> str:
-    return f"napari-kde-{uuid.uuid4().hex}"
+def assemble_lazily(template: ImageArray, tasks: Iterable[BlockTask]) -> da.Array:
+    """A dask array with the template's axes and dtype, and one chunk for each task."""
+    name = unique_name()
+    by_corner = {(*task.plane, 0, *(span.start for span in task.region)): task for task in tasks}
+    starts = [sorted(set(along_axis)) for along_axis in zip(*by_corner, strict=True)]
+    shape = (*template.stack_shape, template.channels, *template.shape)
+    chunks = [tuple(np.diff([*at, end]).tolist()) for at, end in zip(starts, shape, strict=True)]
+    meta = np.empty((0,) * template.data.ndim, template.data.dtype)
+    layout = ImageArray(meta, template.channel_axis, template.stack_axes)
+
+    crops = CropReader()
+    graph: dict[Any, DaskTask] = {}
+    shared_keys: dict[Shared, tuple[str, int]] = {}
+
+    def argument(value: Crop | Shared) -> Any:
+        if isinstance(value, Crop):
+            return crops.task(value)
+        if value not in shared_keys:
+            shared_keys[value] = (f"shared-{name}", len(shared_keys))
+            graph[shared_keys[value]] = (value.function, *map(crops.task, value.crops))
+        return shared_keys[value]
+
+    for corner, task in by_corner.items():
+        index = template.in_data_order([*map(bisect.bisect_left, starts, corner)])
+        function = functools.partial(_compute_chunk, task.function, layout)
+        graph[name, *index] = (function, *map(argument, task.arguments))
+    layers = HighLevelGraph.from_collections(name, graph, crops.arrays)  # type: ignore[arg-type]
+    return da.Array(layers, name, template.in_data_order(chunks), meta=meta)
 
 
-class Graph:
-    """Each task depends only on the source's chunks that it reads.
-
-    Axes are arranged and restored within the tasks, so that a chunk costs the scheduler just one.
-    """
-
-    def __init__(self, *sources: ImageArray) -> None:
-        self._sources = sources
-        self._inputs = [
-            [_Input(x) for x in (source.data, source.mask) if x is not None] for source in sources
-        ]
-        self._arrays = [each.array for each in itertools.chain(*self._inputs)]
-        self.chunks = next((source.chunks for source in sources if source.lazy), ())
-        self._name = unique_name()
-        self._shared: dict[Any, Task] = {}
-        self._chunks: dict[tuple[int, ...], Task] = {}
-
-    def sources(self) -> dict[Any, Any]:
-        """The tasks that make the sources' chunks."""
-        return dict(HighLevelGraph.merge(*(x.dask for x in self._arrays)))
-
-    def part(self, plane: tuple[int, ...], box: Region, source: int = 0) -> Task:
-        """An argument for a task: that part of a source, as an `Image`."""
-        image = self._sources[source]
-        spans = image.by_axis((*(slice(k, k + 1) for k in plane), slice(None), *box))
-        return (
-            functools.partial(_as_image, image.channel_axis, image.stack_axes),
-            *(each.gathered(spans) for each in self._inputs[source]),
-        )
-
-    def shared(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """An argument for several tasks, worked out once."""
-        key = (f"shared-{self._name}", len(self._shared))
-        self._shared[key] = (function, *arguments)
-        return key
-
-    def chunk(
-        self, plane: tuple[int, ...], core: Region, make: Callable[..., np.ndarray], *arguments: Any
-    ) -> None:
-        """`make` returns this part of the result as (channel, z, y, x)."""
-        self._chunks[*plane, 0, *(span.start for span in core)] = (make, *arguments)
-
-    def array(self, like: ImageArray, dtype: np.dtype[Any]) -> Array:
-        """The chunks, which must tile it, as an array with the axes of `like`."""
-        starts = [sorted(set(each)) for each in zip(*self._chunks, strict=True)]
-        shape = (*like.stack_shape, like.channels, *like.shape)
-        chunks = [tuple(np.diff([*a, n]).tolist()) for a, n in zip(starts, shape, strict=True)]
-        empty = ImageArray(
-            np.empty((0,) * like.data.ndim, dtype), like.channel_axis, like.stack_axes
-        )
-        tasks = dict(self._shared)
-        for corner, (make, *arguments) in self._chunks.items():
-            place = like.by_axis([*map(bisect.bisect_left, starts, corner)])
-            tasks[self._name, *place] = (functools.partial(_as_chunk, make, empty), *arguments)
-        graph = HighLevelGraph.from_collections(self._name, tasks, self._arrays)
-        return da.Array(graph, self._name, like.by_axis(chunks), meta=empty.data)
+def _compute_chunk(
+    function: Callable[..., np.ndarray], layout: ImageArray, *arguments: Any
+) -> np.ndarray:
+    with single_threaded():
+        block = function(*arguments)
+    block = np.array(block, layout.data.dtype, copy=None, ndmin=len(layout.stack_axes) + 4)
+    return layout.from_kernel_axes(block)
 
 
-def _as_image(
+class CropReader:
+    """Makes the dask tasks that read crops of images, and lists the arrays that they depend on."""
+
+    def __init__(self) -> None:
+        self._sources: dict[int, _ChunkedSource] = {}
+
+    @property
+    def arrays(self) -> list[da.Array]:
+        return [source.array for source in self._sources.values()]
+
+    def task(self, crop: Crop) -> DaskTask:
+        """The task whose result is the crop, as an `ImageArray` in memory."""
+        image = crop.image
+        planes = (slice(k, k + 1) for k in crop.plane)
+        region = image.in_data_order((*planes, slice(None), *crop.region))
+        arrays = [image.data] if image.mask is None else [image.data, image.mask]
+        wrap = functools.partial(_as_part, image.channel_axis, image.stack_axes, image.spacing)
+        return (wrap, *(self._source(array).task(region) for array in arrays))
+
+    def _source(self, array: Array) -> "_ChunkedSource":
+        if id(array) not in self._sources:
+            self._sources[id(array)] = _ChunkedSource(array)
+        return self._sources[id(array)]
+
+
+def _as_part(
     channel_axis: int | None,
     stack_axes: tuple[int, ...],
+    spacing: tuple[float, float, float],
     data: np.ndarray,
     mask: np.ndarray | None = None,
 ) -> ImageArray:
-    image = ImageArray(data, channel_axis, stack_axes, mask=mask)
+    image = ImageArray(data, channel_axis, stack_axes, spacing, mask)
     return image.part((0,) * len(stack_axes), image.whole)
 
 
-def _as_chunk(make: Callable[..., np.ndarray], like: ImageArray, *arguments: Any) -> np.ndarray:
-    with single_threaded():
-        made = make(*arguments)
-    return like.restored(np.array(made, like.data.dtype, copy=None, ndmin=len(like.stack_axes) + 4))
-
-
 class _Overlap(NamedTuple):
-    """Along one axis: each chunk that a span meets, what is wanted of it, and where that goes."""
+    """Along one axis: the chunks that a span meets, the part of each, and where that part goes."""
 
     chunks: range
-    taken: list[slice]
-    put: list[slice]
+    sources: list[slice]
+    targets: list[slice]
 
 
-class _Input:
-    """An array in chunks. Its tasks share their overlaps, or a large graph is slow to collect."""
+class _ChunkedSource:
+    """A dask array. Its tasks share their overlaps, or a large graph would be slow to collect."""
 
     def __init__(self, array: Array) -> None:
-        self.array = da.from_array(array, name=False) if isinstance(array, np.ndarray) else array
-        self._ends = [list(itertools.accumulate(each, initial=0)) for each in self.array.chunks]
-        self._known: dict[tuple[int, int, int], _Overlap] = {}
+        self._original = array  # kept alive, because its id is the key of this object
+        self.array = as_lazy(array)
+        self._borders = [list(itertools.accumulate(each, initial=0)) for each in self.array.chunks]
+        self._overlaps: dict[tuple[int, int, int], _Overlap] = {}
 
-    def gathered(self, spans: Sequence[slice]) -> Task:
-        """The task that gives that part of it."""
-        overlaps = [self._overlap(axis, span) for axis, span in enumerate(spans)]
-        keys = itertools.product([self.array.name], *(each.chunks for each in overlaps))
-        return (functools.partial(_join, overlaps), *keys)
+    def task(self, region: Sequence[slice]) -> DaskTask:
+        """The task whose result is that region of the array."""
+        overlaps = [self._overlap(axis, span) for axis, span in enumerate(region)]
+        keys = itertools.product([self.array.name], *(overlap.chunks for overlap in overlaps))
+        return (functools.partial(_join_chunks, overlaps), *keys)
 
     def _overlap(self, axis: int, span: slice) -> _Overlap:
-        ends = self._ends[axis]
-        start, stop, _ = span.indices(ends[-1])
-        if (axis, start, stop) not in self._known:
-            chunks = range(bisect.bisect_right(ends, start) - 1, bisect.bisect_left(ends, stop))
-            parts = [(ends[k], max(start, ends[k]), min(stop, ends[k + 1])) for k in chunks]
-            self._known[axis, start, stop] = _Overlap(
-                chunks,
-                [slice(a - origin, b - origin) for origin, a, b in parts],
-                [slice(a - start, b - start) for _, a, b in parts],
-            )
-        return self._known[axis, start, stop]
+        borders = self._borders[axis]
+        start, stop, _ = span.indices(borders[-1])
+        if (axis, start, stop) not in self._overlaps:
+            first = bisect.bisect_right(borders, start) - 1
+            overlap = _Overlap(range(first, bisect.bisect_left(borders, stop)), [], [])
+            for chunk in overlap.chunks:
+                low = max(start, borders[chunk])
+                high = min(stop, borders[chunk + 1])
+                overlap.sources.append(slice(low - borders[chunk], high - borders[chunk]))
+                overlap.targets.append(slice(low - start, high - start))
+            self._overlaps[axis, start, stop] = overlap
+        return self._overlaps[axis, start, stop]
 
 
-def _join(overlaps: Sequence[_Overlap], *chunks: np.ndarray) -> np.ndarray:
-    part = np.empty([each.put[-1].stop for each in overlaps], chunks[0].dtype)
-    taken = itertools.product(*(each.taken for each in overlaps))
-    put = itertools.product(*(each.put for each in overlaps))
-    for chunk, source, target in zip(chunks, taken, put, strict=True):
-        part[target] = chunk[source]
-    return part
+def _join_chunks(overlaps: Sequence[_Overlap], *chunks: np.ndarray) -> np.ndarray:
+    joined = np.empty([overlap.targets[-1].stop for overlap in overlaps], chunks[0].dtype)
+    sources = itertools.product(*(overlap.sources for overlap in overlaps))
+    targets = itertools.product(*(overlap.targets for overlap in overlaps))
+    for chunk, source, target in zip(chunks, sources, targets, strict=True):
+        joined[target] = chunk[source]
+    return joined

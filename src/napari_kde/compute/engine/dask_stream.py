@@ -1,4 +1,4 @@
-"""Passes over a lazy image, on whichever of dask's schedulers is in use."""
+"""Passes over a lazy image in bounded memory, on whichever of dask's schedulers is in use."""
 
 import functools
 import itertools
@@ -8,109 +8,124 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import dask
+import dask.array as da
+import dask.config
 import numpy as np
 from dask import threaded
 from dask.array.core import slices_from_chunks
 from dask.base import get_scheduler
 from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
+from .arrays import allocate, unique_name
 from .blocks import Block
-from .dask_graph import Graph, Task, unique_name
-from .image import Array, ImageArray, Progress
-from .threads import batches, single_threaded
+from .dask_graph import CropReader, DaskTask
+from .image import ImageArray
+from .progress import Progress, batches
+from .tasks import Crop
+from .threads import single_threaded
 
 R = TypeVar("R")
 
+# A tile is the group of blocks that one dask task reads and reduces.
 _TILE_PIXELS = 2**22
-# Tasks in one lot for each of the scheduler's threads. A chunk on a lot's rim is read twice.
-_TILES_EACH, _CHUNKS_EACH, _REMOTE_EACH = 4, 256, 4
+# Tasks in one batch, for each of the scheduler's threads. A chunk that two batches need is read
+# twice, so batches are as large as memory and the wait on Cancel allow.
+_TILES_PER_THREAD = 4
+_CHUNKS_PER_THREAD = 256
+_REMOTE_TASKS_PER_THREAD = 4
 
 
-def over_tiles(
-    work: Callable[..., R],
+def stream_tiles(
+    function: Callable[..., R],
     blocks: Sequence[Block],
     images: Sequence[ImageArray],
     progress: Progress,
 ) -> Iterator[R]:
-    """`work(blocks, box, *parts)` for the blocks of each tile, with the images' parts there."""
-    graph, tiles = Graph(*images), defaultdict(list)
-    sides = _tile_sides(graph.chunks)
+    """`function(blocks, region, *parts)` for each tile: its blocks, and each image's part there."""
+    sides = _tile_sides(next(image.chunks for image in images if image.lazy))
+    tiles = defaultdict(list)
     for block in blocks:
-        place = (span.start // side for span, side in zip(block.core, sides, strict=True))
-        tiles[block.plane, *place].append(block)
+        index = (span.start // side for span, side in zip(block.core, sides, strict=True))
+        tiles[block.plane, *index].append(block)
 
-    def task(own: Sequence[Block]) -> Task:
-        z, y, x = (slice(a.start, b.stop) for a, b in zip(own[0].outer, own[-1].outer, strict=True))
-        parts = (graph.part(own[0].plane, (z, y, x), k) for k in range(len(images)))
-        return (functools.partial(_serially, work, own, (z, y, x)), *parts)
+    crops = CropReader()
+    tasks = []
+    for tile in tiles.values():
+        ends = zip(tile[0].outer, tile[-1].outer, strict=True)
+        z, y, x = (slice(first.start, last.stop) for first, last in ends)
+        parts = (crops.task(Crop(image, tile[0].plane, (z, y, x))) for image in images)
+        tasks.append((functools.partial(_single_threaded_call, function, tile, (z, y, x)), *parts))
+    graph = dict(HighLevelGraph.merge(*(array.dask for array in crops.arrays)))
+    return _run_in_batches(graph, tasks, _TILES_PER_THREAD, progress)
 
-    return _a_few_at_a_time(graph.sources(), [*map(task, tiles.values())], _TILES_EACH, progress)
 
-
-def stream(
-    array: Array, write: Callable[[tuple[slice, ...], np.ndarray], R], progress: Progress
+def stream_chunks(
+    array: da.Array, function: Callable[[tuple[slice, ...], np.ndarray], R], progress: Progress
 ) -> Iterator[R]:
-    """`write(where, chunk)` for each chunk of a dask array, called where the chunk is made."""
+    """`function(region, chunk)` for each chunk, called on the worker that computes the chunk."""
     chunks = zip(slices_from_chunks(array.chunks), flatten(array.__dask_keys__()), strict=True)
-    tasks = [(functools.partial(write, where), key) for where, key in chunks]
-    return _a_few_at_a_time(dict(array.dask), tasks, _CHUNKS_EACH, progress)
+    tasks = [(functools.partial(function, region), key) for region, key in chunks]
+    return _run_in_batches(dict(array.dask), tasks, _CHUNKS_PER_THREAD, progress)
 
 
-def in_memory(array: Array, progress: Progress) -> np.ndarray:
+def load_array(array: da.Array, progress: Progress) -> np.ndarray:
     """`array.compute()`, with progress."""
-    result = np.empty(array.shape, array.dtype)
-    for where, chunk in stream(array, lambda *pair: pair, progress):
-        result[where] = chunk
+    result = allocate(array.shape, array.dtype)
+    for region, chunk in stream_chunks(array, lambda *pair: pair, progress):
+        result[region] = chunk
     return result
 
 
-def _a_few_at_a_time(
-    graph: Mapping[Any, Any], tasks: Sequence[Task], each: int, progress: Progress
+def _run_in_batches(
+    graph: Mapping[Any, Any], tasks: Sequence[DaskTask], per_thread: int, progress: Progress
 ) -> Iterator[Any]:
-    """The tasks' results in order. Lots bound memory, and let `progress` cancel on a cluster."""
-    get, name = get_scheduler() or threaded.get, unique_name()
-    of_client = getattr(getattr(get, "__self__", None), "nthreads", None)
-    threads = max(sum(of_client().values()), 1) if of_client else CPU_COUNT
-    whole = {**graph, **{(name, k): task for k, task in enumerate(tasks)}}
+    """The tasks' results in order. Batches bound memory, and let `progress` cancel on a cluster."""
+    get = get_scheduler() or threaded.get
     local = get is threaded.get
-    for numbers, report in batches(
-        range(len(tasks)), threads * (each if local else _REMOTE_EACH), progress
-    ):
+    client: Any = getattr(get, "__self__", None)
+    threads = max(sum(client.nthreads().values()), 1) if hasattr(client, "nthreads") else CPU_COUNT
+    batch_size = threads * (per_thread if local else _REMOTE_TASKS_PER_THREAD)
+    name = unique_name()
+    graph = {**graph, **{(name, number): task for number, task in enumerate(tasks)}}
+    for numbers, report in batches(range(len(tasks)), batch_size, progress):
         if report:
             report(0.0)
-        keys = [(name, k) for k in numbers]
-        lot = cull(whole, keys)[0]
-        yield from _on_threads(lot, keys, report) if local and report else get(lot, keys)
+        keys = [(name, number) for number in numbers]
+        needed = cull(graph, keys)[0]
+        yield from _run_on_threads(needed, keys, report) if local else get(needed, keys)
     if progress:
         progress(1.0)
 
 
-def _on_threads(graph: Mapping[Any, Any], keys: list[Any], report: Callable[[float], None]) -> Any:
-    """Dask's threaded scheduler, with a report after each task. None outlives a cancellation."""
+def _run_on_threads(graph: Mapping[Any, Any], keys: list[Any], progress: Progress) -> Any:
+    """Dask's threaded scheduler, with progress. No task outlives an error or a cancellation."""
     done = itertools.count(1)
 
     def after_task(*_: Any) -> None:
-        report(next(done) / len(graph))
+        if progress:
+            progress(next(done) / len(graph))
 
     callbacks = (None, None, None, after_task, None)
     with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
         return threaded.get(graph, keys, pool=pool, callbacks=[callbacks])
 
 
-def _serially(work: Callable[..., R], *arguments: Any) -> R:
+def _single_threaded_call(function: Callable[..., R], *arguments: Any) -> R:
     with single_threaded():
-        return work(*arguments)
+        return function(*arguments)
 
 
 def _tile_sides(chunks: Sequence[tuple[int, ...]]) -> list[int]:
-    """Sides that follow the chunks: small ones are joined, and huge ones cut."""
-    sides, shape = [max(each) for each in chunks], [sum(each) for each in chunks]
+    """Sides along z, y and x that follow the chunks: small ones are joined, and huge ones cut."""
+    sides = [max(sizes) for sizes in chunks]
+    shape = [sum(sizes) for sizes in chunks]
     while math.prod(sides) > _TILE_PIXELS:
         longest = int(np.argmax(sides))
-        sides[longest] = -(-sides[longest] // 2)
+        sides[longest] = math.ceil(sides[longest] / 2)
     while 2 * math.prod(sides) <= _TILE_PIXELS and np.less(sides, shape).any():
-        sides[int(np.argmin(np.where(np.less(sides, shape), sides, np.inf)))] *= 2
+        shortest = int(np.argmin(np.where(np.less(sides, shape), sides, np.inf)))
+        sides[shortest] *= 2
     return sides

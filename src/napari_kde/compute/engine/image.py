@@ -1,47 +1,46 @@
-"""A checked image, and the one arrangement of axes that kernels see."""
+"""A checked image with the meaning of its axes, and the readers that make one from arguments."""
 
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 import numpy as np
+import numpy.typing as npt
 
+from .arrays import Array, ArrayLike, as_array
 from .options import Option, PerChannel
 
 T = TypeVar("T")
 
-Array: TypeAlias = Any
-"""A NumPy array or a dask array."""
-
 Region: TypeAlias = tuple[slice, slice, slice]
+"""Along z, y and x."""
 Triple: TypeAlias = tuple[int, int, int]
+Plane: TypeAlias = tuple[int, ...]
+"""An index along each stack axis."""
 
 ImageInput: TypeAlias = Annotated[
-    Array, Option("An array of real numbers. NaN and infinity mark missing pixels.")
-]
-Progress: TypeAlias = Annotated[
-    Callable[[float], None] | None,
-    Option("Called often with the share done, from 0 to 1. Raise from it to cancel."),
-]
-Spacing: TypeAlias = Annotated[
-    Sequence[Any] | None,
-    Option("The pixel size along each spatial axis. Windows are round in that space."),
+    ArrayLike, Option("An array of real numbers. NaN and infinity mark missing pixels.")
 ]
 ChannelAxis: TypeAlias = Annotated[int | None, Option("The axis that holds channels, if any.")]
-MaskInput: TypeAlias = Annotated[Array, Option("True where pixels count. The rest are missing.")]
+MaskInput: TypeAlias = Annotated[
+    ArrayLike | None, Option("True where pixels count. The rest are treated as missing.")
+]
 
 
 class Layout(TypedDict, total=False):
-    """How an array's axes are to be read. Every image operation takes these."""
+    """How an array's axes are to be read. Every image operation takes these options."""
 
-    spacing: Spacing
+    spacing: Annotated[
+        Sequence[Any] | None,
+        Option("The pixel size along each spatial axis. Windows are round in physical space."),
+    ]
     channel_axis: ChannelAxis
     stack_axes: Annotated[
-        Sequence[int] | None,
-        Option("Axes that are not space, such as time. One set of options serves all the planes."),
+        Sequence[Any] | None,
+        Option("Axes that are not space, such as time. All their planes share one set of options."),
     ]
     mask: MaskInput
 
@@ -50,76 +49,72 @@ class Layout(TypedDict, total=False):
 class ImageArray:
     """The caller's array, with the meaning of its axes.
 
-    Kernels see it as (channel, z, y, x), one plane of the stack at a time. Absent axes have
-    length 1. `mask` has the axes of `data`, with length 1 for channels.
+    Kernels see it as (channel, z, y, x), one plane of the stack at a time, with length 1 for any
+    axis that it lacks. `mask` has the axes of `data`, with length 1 along the channel axis.
+    `spacing` is along z, y and x, in pixels of the finest axis.
     """
 
     data: Array
     channel_axis: int | None = None
     stack_axes: tuple[int, ...] = ()
     spacing: tuple[float, float, float] = (1.0, 1.0, 1.0)
-    mask: Array = None
+    mask: Array | None = None
+    # What has been worked out from this image, such as its sample, so that it is done only once.
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
-    def of(
-        cls,
-        data: Any,
-        *,
-        spacing: Sequence[float] | None = None,
-        channel_axis: int | None = None,
-        stack_axes: Sequence[int] | None = None,
-        mask: Any = None,
-        name: str = "image",
-    ) -> "ImageArray":
-        """Check an array and its layout. `name` is what errors call it."""
+    def of(cls, data: Any, name: str = "image", **layout: Unpack[Layout]) -> "ImageArray":
+        """Check an array and its layout. `name` is what error messages call it."""
+        if isinstance(data, ImageArray):
+            return data
         data = as_array(data, name)
+        channel_axis = layout.get("channel_axis")
         if channel_axis is not None:
-            channel_axis = _axis(channel_axis, data.ndim, "channel_axis")
-        listed = () if stack_axes is None else np.ravel(stack_axes)
-        stack = tuple(sorted({_axis(axis, data.ndim, "stack_axes") for axis in listed}))
-        if channel_axis in stack:
+            channel_axis = _checked_axis(channel_axis, data.ndim, "channel_axis")
+        listed = layout.get("stack_axes")
+        listed = () if listed is None else np.ravel(listed).tolist()
+        stack_axes = tuple(sorted({_checked_axis(k, data.ndim, "stack_axes") for k in listed}))
+        if channel_axis in stack_axes:
             raise ValueError(f"Axis {channel_axis} is both channel_axis and in stack_axes.")
-        image = cls(data, channel_axis, stack)
+        image = cls(data, channel_axis, stack_axes)
         if not 1 <= image.ndim <= 3:
             raise ValueError(
                 f"The {name} has {image.ndim} spatial axes, and must have 1 to 3. Name the axis of "
                 "channels with channel_axis, and others such as time with stack_axes."
             )
-        if spacing is None and mask is None:
-            return image
-        return replace(
-            image,
-            spacing=image._relative(spacing),
-            mask=None if mask is None else image._aligned(as_array(mask, "mask")),
-        )
+        if (spacing := layout.get("spacing")) is not None:
+            image = replace(image, spacing=image._relative_spacing(spacing))
+        if (mask := layout.get("mask")) is not None:
+            image = replace(image, mask=image._aligned_mask(as_array(mask, "mask")))
+        return image
 
-    def _relative(self, spacing: Sequence[float] | None) -> tuple[float, float, float]:
-        """In pixels of the finest axis. An axis of length 1 has no say in which that is."""
-        if spacing is None:
-            return self.spacing
-        steps = np.asarray(spacing, float)
-        if steps.shape != (self.ndim,) or not np.all((steps > 0) & np.isfinite(steps)):
+    def _relative_spacing(self, spacing: Sequence[float]) -> tuple[float, float, float]:
+        """In pixels of the finest axis, among those longer than one pixel."""
+        sizes = np.asarray(spacing, float)
+        if sizes.shape != (self.ndim,) or not np.all((sizes > 0) & np.isfinite(sizes)):
             raise ValueError(
                 f"spacing must be {self.ndim} positive numbers, one for each spatial axis, "
                 f"not {spacing!r}."
             )
-        steps = np.pad(steps, (3 - self.ndim, 0), constant_values=1)
+        sizes = np.concatenate([np.ones(3 - self.ndim), sizes])
         extended = np.array(self.shape) > 1
-        z, y, x = np.where(extended, steps / steps.min(where=extended, initial=np.inf), 1).tolist()
+        finest = sizes.min(where=extended, initial=np.inf)
+        z, y, x = np.where(extended, sizes / finest, 1).tolist()
         return z, y, x
 
-    def _aligned(self, mask: Array) -> Array:
-        axis = self.channel_axis
-        wanted = tuple(n for k, n in enumerate(self.data.shape) if k != axis)
+    def _aligned_mask(self, mask: Array) -> Array:
+        """A mask of every plane, or of one that serves for all, on the axes of `data`."""
+        labels = self.without_channels()
+        wanted = labels.data.shape
         if mask.shape not in (wanted, self.shape[3 - self.ndim :]):
             raise ValueError(
                 f"mask has shape {mask.shape}; it must be {wanted}, the image's without channels."
             )
-        mask = mask.astype(bool, copy=False) if isinstance(mask, np.ndarray) else mask != 0
+        if mask.dtype != bool:
+            mask = (mask != 0) & ~np.isnan(mask)
         if mask.shape != wanted:
-            stack = [k - (axis is not None and k > axis) for k in self.stack_axes]
-            mask = np.broadcast_to(np.expand_dims(mask, tuple(stack)), wanted)
-        return mask if axis is None else np.expand_dims(mask, axis)
+            mask = np.broadcast_to(np.expand_dims(mask, labels.stack_axes), wanted)
+        return mask if self.channel_axis is None else np.expand_dims(mask, self.channel_axis)
 
     @functools.cached_property
     def spatial_axes(self) -> tuple[int, ...]:
@@ -133,18 +128,20 @@ class ImageArray:
 
     @functools.cached_property
     def shape(self) -> Triple:
+        """Along z, y and x."""
         z, y, x = (1,) * (3 - self.ndim) + tuple(self.data.shape[k] for k in self.spatial_axes)
         return z, y, x
 
     @property
     def whole(self) -> Region:
+        """The region that holds all of a plane."""
         return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])
 
     @property
     def chunks(self) -> tuple[tuple[int, ...], ...]:
         """Along z, y and x: those of the data, or else of the mask. Empty if both are in memory."""
         for array in (self.data, self.mask):
-            if not isinstance(array, np.ndarray | None):
+            if array is not None and not isinstance(array, np.ndarray):
                 return tuple((1,) if k is None else array.chunks[k] for k in self._axes[-3:])
         return ()
 
@@ -154,7 +151,7 @@ class ImageArray:
 
     @property
     def channels(self) -> int:
-        return 1 if self.channel_axis is None else self.data.shape[self.channel_axis]
+        return 1 if self.channel_axis is None else int(self.data.shape[self.channel_axis])
 
     @property
     def size(self) -> int:
@@ -173,59 +170,66 @@ class ImageArray:
 
     @functools.cached_property
     def _axes(self) -> tuple[int | None, ...]:
-        """The axis of `data` that each of (*stack, channel, z, y, x) is, if it has it."""
+        """The axis of `data` for each of (*stack, channel, z, y, x), or None if it lacks it."""
         return (*self.stack_axes, self.channel_axis, *[None] * (3 - self.ndim), *self.spatial_axes)
 
     @functools.cached_property
     def _arrangement(self) -> tuple[list[int], tuple[slice | None, ...]]:
+        """The transposition and the index that give (*stack, channel, z, y, x)."""
         order = [axis for axis in self._axes if axis is not None]
         return order, tuple(None if axis is None else slice(None) for axis in self._axes)
 
-    def arranged(self, array: Array) -> Array:
-        """A view, as (*stack, channel, z, y, x), of an array with the axes of `data`."""
+    def to_kernel_axes(self, array: Array) -> Any:
+        """A view as (*stack, channel, z, y, x) of an array that has the axes of `data`."""
         order, index = self._arrangement
         return array.transpose(order)[index]
 
-    def restored(self, arranged: Array) -> Array:
-        """The inverse of `arranged`."""
+    def from_kernel_axes(self, array: np.ndarray) -> np.ndarray:
+        """The inverse of `to_kernel_axes`."""
         order, index = self._arrangement
-        return arranged[tuple(each or 0 for each in index)].transpose(np.argsort(order).tolist())
+        return array[tuple(each or 0 for each in index)].transpose(np.argsort(order))
 
-    def by_axis(self, values: Sequence[T]) -> tuple[T, ...]:
+    def in_data_order(self, values: Sequence[T]) -> tuple[T, ...]:
         """From a value for each of (*stack, channel, z, y, x), those for the axes of `data`."""
         return tuple(values[self._axes.index(axis)] for axis in range(self.data.ndim))
 
-    def view(self, array: Array, plane: tuple[int, ...], region: Region) -> Array:
-        """Part of one plane of such an array, as (channel, z, y, x)."""
-        return self.arranged(array)[(*plane, slice(None), *region)]
+    def view(self, array: Array, plane: Plane, region: Region) -> Any:
+        """Part of one plane, as (channel, z, y, x), of an array that has the axes of `data`."""
+        return self.to_kernel_axes(array)[(*plane, slice(None), *region)]
 
-    def part(self, plane: tuple[int, ...], region: Region) -> "ImageArray":
-        """That part as an image of its own."""
+    def part(self, plane: Plane, region: Region) -> "ImageArray":
+        """Part of one plane as an image of its own, whose axes are (channel, z, y, x)."""
         mask = None if self.mask is None else self.view(self.mask, plane, region)
         return ImageArray(self.view(self.data, plane, region), 0, (), self.spacing, mask)
 
     def cropped(self, planes: Sequence[slice], region: Region) -> "ImageArray":
         """Those planes and that region, on the same axes."""
-        index = self.by_axis((*planes, slice(None), *region))
-        return replace(
-            self, data=self.data[index], mask=None if self.mask is None else self.mask[index]
-        )
+        index = self.in_data_order((*planes, slice(None), *region))
+        mask = None if self.mask is None else self.mask[index]
+        return replace(self, data=self.data[index], mask=mask)
 
     def loaded(self) -> "ImageArray":
-        """In memory."""
+        """The same image in memory."""
         mask = None if self.mask is None else np.asarray(self.mask)
         return replace(self, data=np.asarray(self.data), mask=mask)
+
+    def template(self, dtype: npt.DTypeLike, shape: Sequence[int] | None = None) -> "ImageArray":
+        """The layout of a result, optionally with another spatial shape. It takes no memory."""
+        lengths = list(self.data.shape)
+        for axis, length in zip(self.spatial_axes, shape or (), strict=False):
+            lengths[axis] = length
+        return replace(self, data=np.broadcast_to(np.zeros((), dtype), lengths), mask=None)
 
     def without_channels(self) -> "ImageArray":
         """The first channel, on the remaining axes. It has the layout of labels for this image."""
         axis = self.channel_axis
         if axis is None:
             return self
-        stack = tuple(k - (k > axis) for k in self.stack_axes)
-        return ImageArray(self.data[(slice(None),) * axis + (0,)], None, stack, self.spacing)
+        stack_axes = tuple(k - 1 if k > axis else k for k in self.stack_axes)
+        return ImageArray(self.data[(slice(None),) * axis + (0,)], None, stack_axes, self.spacing)
 
-    def read(self, plane: tuple[int, ...], region: Region) -> np.ndarray:
-        """Contiguous floats, (channel, z, y, x), with NaN where masked. Not to be written to."""
+    def read(self, plane: Plane, region: Region) -> np.ndarray:
+        """Contiguous floats, (channel, z, y, x), with NaN where masked. It may be the input."""
         values = self.view(self.data, plane, region)
         if self.mask is not None:
             values = np.where(self.view(self.mask, plane, region), values, self.dtype.type("nan"))
@@ -242,34 +246,29 @@ class ImageArray:
         return values.repeat(self.channels // len(values))
 
 
-def as_array(data: Any, name: str) -> Array:
-    """A NumPy array, or a dask array if the data is chunked, as zarr and HDF5 are."""
-    if hasattr(data, "dims"):  # xarray wraps the array that holds the values
-        data = data.data
-    if isinstance(data, np.ma.MaskedArray):
-        data = np.where(np.ma.getmaskarray(data), np.float32("nan"), data.data)
-    if getattr(data, "chunks", None) is None:
-        array = np.asarray(data)
-    else:
-        import dask.array as da
-
-        array = data if isinstance(data, da.Array) else da.from_array(data, chunks=data.chunks)
-    if array.dtype.kind not in "biuf":
-        kind = type(data).__name__ if array.dtype == object else array.dtype
-        raise TypeError(f"The {name} must be an array of real numbers, not {kind}.")
-    if array.size == 0:
-        raise ValueError(f"The {name} is empty: its shape is {array.shape}.")
-    return array
+def read_image(image: ImageInput, **layout: Unpack[Layout]) -> ImageArray:
+    """The reader of most operations."""
+    return ImageArray.of(image, **layout)
 
 
-def _axis(axis: Any, ndim: int, name: str) -> int:
+def read_frames(
+    frames: Annotated[ArrayLike, Option("2D or 3D frames, with time first.")],
+    *,
+    channel_axis: ChannelAxis = None,
+    mask: MaskInput = None,
+) -> ImageArray:
+    """The reader of operations on a time series."""
+    return ImageArray.of(frames, "series", channel_axis=channel_axis, stack_axes=(0,), mask=mask)
+
+
+def _checked_axis(axis: Any, ndim: int, name: str) -> int:
     if not -ndim <= operator.index(axis) < ndim:
         raise ValueError(f"{name} is {axis}, but the array has only {ndim} axes.")
     return int(axis) % ndim
 
 
 def as_option(values: np.ndarray) -> PerChannel:
-    """Automatic values for each channel, in the form that a user would type."""
+    """One value for each channel, in the form that a user would type."""
     return float(values[0]) if len(values) == 1 else tuple(values.tolist())
 
 

@@ -1,29 +1,42 @@
-"""An option is declared once, in its function's signature. Checks, help and forms read it there."""
+"""How an option is declared, once, in its function's signature, and how its value is checked."""
 
+import contextlib
 import functools
 import inspect
 import math
 import numbers
-import textwrap
 import types
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, ParamSpec, TypeAlias, TypeVar, Union
-from typing import get_args as arguments_of
-from typing import get_origin as origin_of
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeAlias,
+    Union,
+    Unpack,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 PerChannel: TypeAlias = float | Sequence[float]
-Settings: TypeAlias = dict[str, Any]
+Options: TypeAlias = dict[str, Any]
+"""Values by the name of their parameter."""
+
+AUTO: Any = None
+"""The default of an option that the operation's resolver fills in.
+
+Callers see such an option as optional. The function's body never sees None, so its annotation
+need not include it.
+"""
 
 
 @dataclass(frozen=True)
 class Option:
-    """What a signature cannot say about an option: use it as `Annotated[type, Option(...)]`."""
+    """What a type cannot say about a parameter. Write it as `Annotated[type, Option(...)]`."""
 
     help: str
     above: float = -math.inf
@@ -31,170 +44,128 @@ class Option:
     at_most: float = math.inf
     odd: bool = False
     unit: Literal["pixels", "intensity"] | None = None
-    advanced: bool = False
+    # A layer may stand for an array with a role. An "image" is resampled onto the input's grid.
+    role: Literal["image", "kernel"] | None = None
+    # The rest is for forms.
+    label: str = ""  # if the parameter's name does not make a good one
+    advanced: bool = False  # folded away
+    console_only: bool = False  # left out
 
 
 @dataclass(frozen=True)
-class Declared:
-    """One option of one function."""
+class Parameter:
+    """One parameter of one operation."""
 
     name: str
-    kinds: tuple[Any, ...]
+    kind: inspect._ParameterKind
+    types: tuple[Any, ...]  # the members of its union type
     default: Any
     option: Option
-    keyword: bool
 
-    @functools.cached_property
-    def choices(self) -> tuple[Any, ...]:
-        return tuple(
-            choice
-            for kind in self.kinds
-            if origin_of(kind) is Literal
-            for choice in arguments_of(kind)
-        )
+    @property
+    def annotation(self) -> Any:
+        """The type, without the `Option`."""
+        return Union[self.types]  # noqa: UP007
+
+    @property
+    def keyword_only(self) -> bool:
+        return self.kind is inspect.Parameter.KEYWORD_ONLY
+
+    @property
+    def required(self) -> bool:
+        return self.default is inspect.Parameter.empty
 
     @property
     def optional(self) -> bool:
-        return types.NoneType in self.kinds
+        """Whether it may be None."""
+        return types.NoneType in self.types
 
     @functools.cached_property
-    def per_channel(self) -> bool:
-        return Sequence[float] in self.kinds or Sequence[int] in self.kinds
+    def choices(self) -> tuple[Any, ...]:
+        """The values that a `Literal` type allows."""
+        literals = [member for member in self.types if get_origin(member) is Literal]
+        return tuple(choice for literal in literals for choice in get_args(literal))
 
     def check(self, value: Any) -> None:
-        """Raise unless the value is of this option's type and within its bounds."""
+        """Raise unless the value has this parameter's type and is within its bounds."""
         if value is None and self.optional:
             return
         if self.choices:
-            if not isinstance(value, str | numbers.Integral) or value not in self.choices:
-                listed = ", ".join(map(repr, self.choices))
-                raise ValueError(f"{self.name} must be one of {listed}, not {value!r}.")
-        elif bool in self.kinds:
+            self._check_choice(value)
+        elif bool in self.types:
             if not isinstance(value, bool | np.bool_):
                 raise TypeError(f"{self.name} must be True or False, not {value!r}.")
-        elif self.per_channel and isinstance(value, list | tuple | np.ndarray) and np.ndim(value):
+        elif (
+            self._takes_numbers and isinstance(value, list | tuple | np.ndarray) and np.ndim(value)
+        ):
             for number in value:
                 self._check_number(number)
-        elif int in self.kinds or float in self.kinds:
+        elif int in self.types or float in self.types:
             self._check_number(value)
+        elif self._classes and not isinstance(value, self._classes):
+            names = [each.__name__ for each in self._classes if each is not types.NoneType]
+            raise TypeError(
+                f"{self.name} must be of type {' or '.join(names)}, not {type(value).__name__}."
+            )
+
+    @functools.cached_property
+    def _takes_numbers(self) -> bool:
+        return Sequence[float] in self.types or Sequence[int] in self.types
+
+    @functools.cached_property
+    def _classes(self) -> tuple[type, ...]:
+        """The types, if `isinstance` can check all of them."""
+        checkable = all(isinstance(member, type) and member is not Any for member in self.types)
+        return self.types if checkable else ()
+
+    def _check_choice(self, value: Any) -> None:
+        if not isinstance(value, str | numbers.Integral) or value not in self.choices:
+            listed = ", ".join(map(repr, self.choices))
+            raise ValueError(f"{self.name} must be one of {listed}, not {value!r}.")
 
     def _check_number(self, value: Any) -> None:
-        whole, option = int in self.kinds, self.option
-        if isinstance(value, bool) or not isinstance(
-            value, numbers.Integral if whole else numbers.Real
-        ):
+        whole = int in self.types or Sequence[int] in self.types
+        number_type = numbers.Integral if whole else numbers.Real
+        if isinstance(value, bool) or not isinstance(value, number_type):
             wanted = "a whole number" if whole else "a number"
             raise TypeError(f"{self.name} must be {wanted}, not {value!r}.")
         number = float(value)
         for holds, rule in (
             (math.isfinite(number), "finite"),
-            (number > option.above, "above {0.above:g}"),
-            (number >= option.at_least, "at least {0.at_least:g}"),
-            (number <= option.at_most, "at most {0.at_most:g}"),
-            (not option.odd or number % 2 == 1, "odd"),
+            (number > self.option.above, "above {0.above:g}"),
+            (number >= self.option.at_least, "at least {0.at_least:g}"),
+            (number <= self.option.at_most, "at most {0.at_most:g}"),
+            (not self.option.odd or number % 2 == 1, "odd"),
         ):
             if not holds:
-                raise ValueError(f"{self.name} must be {rule.format(option)}, not {value}.")
+                raise ValueError(f"{self.name} must be {rule.format(self.option)}, not {value}.")
 
 
-def declared(function: Callable[..., Any]) -> dict[str, Declared]:
-    """The options of a function, in the order of its signature."""
-    found = {}
+def declared_parameters(function: Callable[..., Any]) -> list[Parameter]:
+    """A function's parameters in order, with `**options: Unpack[SomeTypedDict]` spelled out."""
+    parameters = []
     for name, parameter in inspect.signature(function).parameters.items():
-        if origin_of(parameter.annotation) is Annotated:
-            kind, option = arguments_of(parameter.annotation)
-            is_union = origin_of(kind) in (Union, types.UnionType)
-            kinds = arguments_of(kind) if is_union else (kind,)
-            found[name] = Declared(
-                name, kinds, parameter.default, option, parameter.kind is parameter.KEYWORD_ONLY
-            )
-    return found
+        annotation = parameter.annotation
+        if isinstance(annotation, str):
+            with contextlib.suppress(NameError):  # a method may name its own, unfinished, class
+                annotation = eval(annotation, function.__globals__)
+        if parameter.kind is parameter.VAR_KEYWORD and get_origin(annotation) is Unpack:
+            hints = get_type_hints(get_args(annotation)[0], include_extras=True)
+            for key, hint in hints.items():
+                parameters.append(_parameter(key, parameter.KEYWORD_ONLY, hint, None))
+        else:
+            parameters.append(_parameter(name, parameter.kind, annotation, parameter.default))
+    return parameters
 
 
-def bind(function: Callable[..., Any], *data: Any, **options: Any) -> dict[str, Any]:
-    """Every argument of a call by name, checked, with the defaults filled in."""
-    _check(function, options)
-    bound = inspect.signature(function).bind(*data, **options)
-    bound.apply_defaults()
-    return dict(bound.arguments)
-
-
-def _check(function: Callable[..., Any], options: Mapping[str, Any]) -> None:
-    known = vars(function)["declared"]
-    for name, value in options.items():
-        if name not in known and name != "self":
-            listed = ", ".join(known)
-            raise TypeError(f"{function.__name__} has no option {name!r}. It takes {listed}.")
-        if name in known:
-            known[name].check(value)
-
-
-def operation(
-    settle: Callable[..., Settings] | None = None,
-    plan: Callable[..., Any] | None = None,
-    *,
-    like: Sequence[Callable[..., Any]] = (),
-    without: Collection[str] = (),
-) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Make a public function: its options are checked on each call and listed in its docstring.
-
-    `settle` works out the automatic options, and `plan` makes a filter's stencil from them; see
-    `settings.py`. In the signature that users see, a final `**layout: Unpack[SomeTypedDict]` is
-    spelled out, and `**options` become those of the functions that it is `like`, `without` some.
-    """
-
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        names = list(inspect.signature(function).parameters)
-
-        @functools.wraps(function)
-        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            _check(checked, dict(zip(names, args, strict=False)) | kwargs)
-            return function(*args, **kwargs)
-
-        vars(checked).update(__signature__=_spelled_out(function, like, without))
-        vars(checked).update(declared=declared(checked), settle=settle, plan=plan)
-        checked.__doc__ = documented(function.__doc__, declared(checked))
-        return checked
-
-    return decorate
-
-
-def _spelled_out(
-    function: Callable[..., Any], like: Sequence[Callable[..., Any]], without: Collection[str]
-) -> inspect.Signature:
-    signature = inspect.signature(function)
-    *own, last = signature.parameters.values()
-    if last.kind is not last.VAR_KEYWORD:
-        return signature
-    if like:
-        more = [x for other in like for x in inspect.signature(other).parameters.values()]
-    else:
-        (keys,) = arguments_of(last.annotation)
-        more = [
-            inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=annotation)
-            for name, annotation in keys.__annotations__.items()
-        ]
-    parameters = {each.name: each for each in own}
-    for each in more:
-        if each.kind is each.KEYWORD_ONLY and each.name not in without:
-            parameters[each.name] = each
-    parameters |= {each.name: each for each in own}
-    return signature.replace(parameters=list(parameters.values()))
-
-
-def documented(docstring: str | None, options: Mapping[str, Declared]) -> str:
-    """The docstring with a Parameters section, placed before its first section."""
-    lines = inspect.cleandoc(docstring or "").splitlines()
-    first = next((k - 1 for k, line in enumerate(lines) if line.startswith("---")), None)
-    head, tail = (lines, []) if first is None else (lines[: first - 1], lines[first - 1 :])
-    section = ["", "Parameters", "----------"]
-    for name, each in options.items():
-        facts = [", ".join(map(repr, each.choices))] if each.choices else []
-        facts += [f"in {each.option.unit}"] if each.option.unit else []
-        if each.default is not inspect.Parameter.empty:
-            facts.append(f"default {each.default!r}")
-        section.append(f"{name} : {'; '.join(facts)}" if facts else name)
-        section += textwrap.wrap(
-            each.option.help, 96, initial_indent="    ", subsequent_indent="    "
-        )
-    return "\n".join([*head, *section, *tail])
+def _parameter(name: str, kind: inspect._ParameterKind, annotation: Any, default: Any) -> Parameter:
+    option = Option("")
+    if annotation is inspect.Parameter.empty:
+        annotation = Any
+    if get_origin(annotation) is Annotated:
+        annotation, option = get_args(annotation)
+    is_union = get_origin(annotation) in (Union, types.UnionType)
+    members = get_args(annotation) if is_union else (annotation,)
+    if default is None and types.NoneType not in members:
+        members = (*members, types.NoneType)
+    return Parameter(name, kind, members, default, option)

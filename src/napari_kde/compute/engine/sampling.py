@@ -6,105 +6,142 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .image import ImageArray, Region
+from .image import ImageArray, Plane, Region
 
-_TILES = 36
+_TILE_COUNT = 36
 _TILE_PIXELS = 48 * 48
 _VOLUME_TILE_PIXELS = 20**3
-# Blank tiles are passed over, so that a small specimen on a blank field is still found.
-_MOST_TRIED = 576
+# Constant tiles are skipped, so that a small specimen on a blank field is still found.
+_MAX_TILES_TRIED = 576
+# The border is sampled in square patches of this side, at up to this many places along each axis.
+_BORDER_PATCH = 8
+_BORDER_PLACES = 5
 
 
 def sample_tiles(images: Sequence[ImageArray], count: int | None = None) -> list[np.ndarray]:
     """For each image, the same tiles as (tile, channel, z, y, x), with NaN at missing pixels.
 
     The tiles are spread evenly over the first image and its planes, whatever its chunks. A small
-    image is covered almost whole. Tiles of a single value are left out, unless all are such.
+    image is covered almost whole. Constant tiles are left out, unless there are no others. A single
+    image keeps its sample, so do not write to it.
     """
-    first = images[0]
-    budget = _VOLUME_TILE_PIXELS if min(first.shape) > 1 else _TILE_PIXELS
-    sides = _sides(first.shape, budget)
-    count = count or max(1, _TILES * _TILE_PIXELS // budget)
-    places = _places(first, sides)
-    varied: list[list[np.ndarray]] = []
-    blank: dict[bytes, list[np.ndarray]] = {}  # one tile for each value
-    while batch := list(itertools.islice(places, count - len(varied))):
-        for found in zip(*(_read(image, batch) for image in images), strict=True):
-            if _varies(found[0]):
-                varied.append(list(found))
-            elif len(blank) < count:
-                blank.setdefault(np.fmin.reduce(found[0], axis=(1, 2, 3)).tobytes(), list(found))
-    return [np.stack(each) for each in zip(*(varied or blank.values()), strict=True)]
+    if len(images) > 1:
+        return _sample(images, count)
+    cache = images[0].cache
+    if ("tiles", count) not in cache:
+        cache["tiles", count] = _sample(images, count)
+    return cache["tiles", count]
 
 
-def typical_value(sample: np.ndarray) -> np.ndarray:
-    """For each channel of a sample of tiles, a middling value that really occurs."""
-    middles = []
-    for channel in np.moveaxis(sample, 1, 0):
+def typical_value(tiles: np.ndarray) -> np.ndarray:
+    """For each channel of a sample, a median value that really occurs."""
+    medians = []
+    for channel in np.moveaxis(tiles, 1, 0):
         values = channel[~np.isnan(channel)]
-        changing = values[1:][values[1:] != values[:-1]]  # padding must not outvote the data
-        values = changing if changing.size else values if values.size else np.zeros(1)
-        middles.append(np.partition(values, values.size // 2)[values.size // 2])
-    return np.array(middles, float)
+        # Runs of one value count once, so that constant padding does not outvote the data.
+        changes = values[1:][values[1:] != values[:-1]]
+        if changes.size:
+            values = changes
+        middle = values.size // 2
+        medians.append(np.partition(values, middle)[middle] if values.size else 0.0)
+    return np.array(medians, float)
 
 
-def robust_range(sample: np.ndarray) -> np.ndarray:
-    """For each channel, a width that holds nearly all values but no hot pixel. It is never 0."""
+def robust_range(tiles: np.ndarray) -> np.ndarray:
+    """For each channel, the width of a range that holds 99% of the values. It is never 0."""
     widths = []
-    for channel in np.moveaxis(sample, 1, 0):
+    for channel in np.moveaxis(tiles, 1, 0):
         values = channel[~np.isnan(channel)]
-        least, low, high, most = np.quantile(values if values.size else 0, [0, 0.005, 0.995, 1])
-        widths.append(high - low or most - least or 1.0)
+        quantiles = np.quantile(values if values.size else 0, [0, 0.005, 0.995, 1])
+        minimum, low, high, maximum = quantiles
+        widths.append(high - low or maximum - minimum or 1.0)
     return np.array(widths)
 
 
-def white_level(sample: np.ndarray) -> float:
-    """The brightest value of any channel, but for hot pixels."""
-    known = sample[sample > 0]
-    return float(np.quantile(known, 0.9999, method="nearest")) if known.size else 1.0
+def white_level(tiles: np.ndarray) -> float:
+    """The brightest value of any channel, apart from hot pixels."""
+    positive = tiles[tiles > 0]
+    return float(np.quantile(positive, 0.9999, method="nearest")) if positive.size else 1.0
 
 
-def _sides(shape: Sequence[int], pixels: int) -> list[int]:
+def background_value(image: ImageArray) -> np.ndarray:
+    """For each channel, the median along the border of the middle plane: air, glass or dark."""
+    depth, height, width = image.shape
+    plane = tuple(length // 2 for length in image.stack_shape)
+    z = slice(depth // 2, depth // 2 + 1)
+    rows, columns = (
+        np.linspace(0, max(length - _BORDER_PATCH, 0), _BORDER_PLACES, dtype=int).tolist()
+        for length in (height, width)
+    )
+    places = [
+        (plane, (z, slice(y, y + _BORDER_PATCH), slice(x, x + _BORDER_PATCH)))
+        for y, x in itertools.product(rows, columns)
+        if y in (rows[0], rows[-1]) or x in (columns[0], columns[-1])
+    ]
+    values = np.stack(_read_tiles(image, places), axis=1).reshape(image.channels, -1)
+    valid = values[:, ~np.isnan(values[0])]
+    if not valid.size:
+        return np.zeros(image.channels)
+    return np.quantile(valid, 0.5, axis=1, method="lower")
+
+
+def _sample(images: Sequence[ImageArray], count: int | None) -> list[np.ndarray]:
+    shape = images[0].shape
+    tile_pixels = _VOLUME_TILE_PIXELS if min(shape) > 1 else _TILE_PIXELS
+    count = count or max(1, _TILE_COUNT * _TILE_PIXELS // tile_pixels)
+    places = _tile_places(images[0], _tile_sides(shape, tile_pixels))
+    varied: list[Sequence[np.ndarray]] = []
+    constant: dict[bytes, Sequence[np.ndarray]] = {}  # one tile for each value
+    while batch := list(itertools.islice(places, count - len(varied))):
+        for tiles in zip(*(_read_tiles(image, batch) for image in images), strict=True):
+            lowest = np.fmin.reduce(tiles[0], axis=(1, 2, 3))
+            if np.any(lowest < np.fmax.reduce(tiles[0], axis=(1, 2, 3))):
+                varied.append(tiles)
+            elif len(constant) < count:
+                constant.setdefault(lowest.tobytes(), tiles)
+    return [np.stack(of_image) for of_image in zip(*(varied or constant.values()), strict=True)]
+
+
+def _tile_sides(shape: Sequence[int], pixels: int) -> list[int]:
     """A tile as near a cube as the shape allows, whose sides nearly divide the shape."""
     sides = list(shape)
-    room = float(pixels)
+    remaining = float(pixels)
     for rank, axis in enumerate(np.argsort(shape, kind="stable")):
-        sides[axis] = shape[axis] // math.ceil(shape[axis] / round(room ** (1 / (3 - rank))))
-        room /= min(shape[axis], room ** (1 / (3 - rank)))
+        ideal = remaining ** (1 / (3 - rank))
+        sides[axis] = shape[axis] // math.ceil(shape[axis] / round(ideal))
+        remaining /= min(shape[axis], ideal)
     return sides
 
 
-def _places(image: ImageArray, sides: Sequence[int]) -> Iterator[tuple[tuple[int, ...], Region]]:
-    """Tiles of a grid, in an order of which every beginning is evenly spread."""
+def _tile_places(image: ImageArray, sides: Sequence[int]) -> Iterator[tuple[Plane, Region]]:
+    """The cells of a grid, in a low-discrepancy order: any first few are evenly spread."""
     grid = np.array([*image.stack_shape, *np.floor_divide(image.shape, sides)])
-    # The additive sequence whose steps are the powers of the generalised golden ratio.
-    golden = 2.0
+    # The additive recurrence whose steps are the powers of the generalised golden ratio.
+    dimensions = max(int(np.sum(grid > 1)), 1)
+    golden_ratio = 2.0
     for _ in range(20):
-        golden = (1 + golden) ** (1 / (max(int(np.sum(grid > 1)), 1) + 1))
-    steps = golden ** -np.cumsum(grid > 1).astype(float)
+        golden_ratio = (1 + golden_ratio) ** (1 / (dimensions + 1))
+    steps = golden_ratio ** -np.cumsum(grid > 1).astype(float)
     seen: set[tuple[int, ...]] = set()
-    for k in range(8 * min(_MOST_TRIED, math.prod(grid.tolist()))):
+    for k in range(8 * min(_MAX_TILES_TRIED, math.prod(grid.tolist()))):
         cell = tuple(((0.5 + k * steps) % 1 * grid).astype(int).tolist())
-        if cell not in seen and len(seen) < _MOST_TRIED:
+        if cell not in seen and len(seen) < _MAX_TILES_TRIED:
             seen.add(cell)
             z, y, x = (slice(i * n, (i + 1) * n) for i, n in zip(cell[-3:], sides, strict=True))
             yield cell[:-3], (z, y, x)
 
 
-def _read(image: ImageArray, places: Sequence[tuple[tuple[int, ...], Region]]) -> list[np.ndarray]:
+def _read_tiles(image: ImageArray, places: Sequence[tuple[Plane, Region]]) -> list[np.ndarray]:
     arrays = [image.data] if image.mask is None else [image.data, image.mask]
-    pieces = [[image.view(array, *place) for array in arrays] for place in places]
+    views = [[image.view(array, *place) for array in arrays] for place in places]
     if image.lazy:
-        import dask
+        from dask.base import compute
 
-        (pieces,) = dask.compute(pieces)  # together, so that a chunk is read once
-    found = []
-    for values, *mask in pieces:
-        counts = np.isfinite(values).all(axis=0)
-        found.append(np.where(counts & mask[0] if mask else counts, values.astype(float), np.nan))
-    return found
-
-
-def _varies(tile: np.ndarray) -> bool:
-    values = tile.reshape(len(tile), -1)
-    return bool(np.any(np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1)))
+        (views,) = compute(views)  # together, so that each chunk is read once
+    tiles = []
+    for values, *mask in views:
+        valid = np.isfinite(values).all(axis=0)
+        if mask:
+            valid = valid & mask[0]
+        tiles.append(np.where(valid, values.astype(float), np.nan))
+    return tiles

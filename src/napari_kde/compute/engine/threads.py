@@ -1,4 +1,4 @@
-"""Threads, progress and cancellation. Operations get all three by handing over their blocks."""
+"""The thread pool that runs blocks."""
 
 import contextlib
 import contextvars
@@ -11,37 +11,39 @@ from typing import TypeVar
 
 import numba
 
-from .image import Progress
+from .progress import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_serial = contextvars.ContextVar("serial", default=False)
+_single_threaded = contextvars.ContextVar("single_threaded", default=False)
 
 
 @contextlib.contextmanager
 def single_threaded() -> Iterator[None]:
-    """Start no threads in here: the caller is already one of many."""
-    token = _serial.set(True)
+    """Start no threads in this context, because the caller is already one of many."""
+    token = _single_threaded.set(True)
     try:
         yield
     finally:
-        _serial.reset(token)
+        _single_threaded.reset(token)
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive `fork`."""
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive `fork`."""
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS - 1, "napari-kde")
 
 
-def parallel_map(work: Callable[[T], R], items: Sequence[T], progress: Progress = None) -> list[R]:
-    """`work(item)` for each item, on this thread and whichever of the pool's are free.
+def parallel_map(
+    function: Callable[[T], R], items: Sequence[T], progress: Progress = None
+) -> list[R]:
+    """`function(item)` for each item in order, on this thread and the pool's free ones.
 
-    `progress` runs on this thread between its items. What it or `work` raises drops the items not
-    yet begun, and is raised here once the others have ended.
+    `progress` is called on this thread between its items. If it or `function` raises, the items not
+    yet started are dropped, and the error is raised here once the running ones have ended.
     """
-    waiting = deque(enumerate(items))
+    queue = deque(enumerate(items))
     results: dict[int, R] = {}
 
     def drain(report: Progress) -> None:
@@ -51,35 +53,21 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], progress: Progress 
                     if report:
                         report(len(results) / max(len(items), 1))
                     try:
-                        index, item = waiting.popleft()
+                        index, item = queue.popleft()
                     except IndexError:
                         return
-                    results[index] = work(item)
+                    results[index] = function(item)
         finally:
-            waiting.clear()
+            queue.clear()
 
-    helpers = 0 if _serial.get() else min(numba.config.NUMBA_NUM_THREADS, len(items)) - 1
-    asked = [_pool(os.getpid()).submit(drain, None) for _ in range(helpers)]
+    threads = 1 if _single_threaded.get() else min(numba.config.NUMBA_NUM_THREADS, len(items))
+    futures = [_pool(os.getpid()).submit(drain, None) for _ in range(threads - 1)]
     try:
         drain(progress)
     finally:
-        for helper in asked:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
     if progress:
         progress(1.0)
     return [results[index] for index in range(len(items))]
-
-
-def batches(
-    items: Sequence[T], size: int, progress: Progress
-) -> Iterator[tuple[Sequence[T], Progress]]:
-    """The items a few at a time, each lot with the callback for its part of the job."""
-    for start in range(0, len(items), size):
-        end = min(start + size, len(items))
-        yield items[start:end], subprogress(progress, start / len(items), end / len(items))
-
-
-def subprogress(progress: Progress, start: float, end: float) -> Progress:
-    """The callback for one part of a job, which spans `start` to `end` of the whole."""
-    return None if progress is None else lambda share: progress(start + share * (end - start))

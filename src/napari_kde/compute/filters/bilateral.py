@@ -1,38 +1,31 @@
 """The bilateral filter."""
 
-import functools
 import math
 from dataclasses import replace
-from typing import Annotated, Unpack
+from typing import Annotated
 
 import numpy as np
 
 from ..common.window import Window
-from ..engine.blocks import Stencil
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, as_array
-from ..engine.mapping import map_blocks
-from ..engine.options import Option, PerChannel, Settings, operation
+from ..engine.arrays import ArrayLike, as_array
+from ..engine.execute import Stencil
+from ..engine.image import ImageArray
+from ..engine.operation import image_filter
+from ..engine.options import AUTO, Option, Options, PerChannel
+from ..engine.progress import Progress
 from .sure import Choices, tune
 from .weighted_mean import Weights, weighted_mean
 
-_CHOICES = Choices(sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0), size=1.5, factor=2.4)
+_CHOICES = Choices(
+    "sigma_spatial",
+    "sigma_range",
+    sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0),
+    size=1.5,
+    factor=2.4,
+)
 
 
-def _plan(
-    image: ImageArray,
-    sigma_spatial: float,
-    sigma_range: PerChannel,
-    radius: float | None,
-    guide: Array = None,
-) -> Stencil:
-    automatic, lead = math.ceil(2 * sigma_spatial), _guide(image, guide)
-    radius = radius or automatic
-    window = Window.of(image, radius, "sigma_spatial" if radius == automatic else "radius")
-    bandwidths = (lead or image).per_channel(sigma_range, "sigma_range")
-    return weighted_mean(Weights(window, bandwidths, "gaussian", sigma_spatial), image, lead)
-
-
-def _guide(image: ImageArray, guide: Array) -> ImageArray | None:
+def _guide(image: ImageArray, guide: ArrayLike | None) -> ImageArray | None:
     """A guide has the image's shape, with any number of channels or none."""
     if guide is None:
         return None
@@ -51,37 +44,25 @@ def _guide(image: ImageArray, guide: Array) -> ImageArray | None:
     return replace(image, data=guide, channel_axis=channel, stack_axes=stack, mask=None)
 
 
-def _settle(
-    image: ImageArray,
-    sigma_spatial: float | None,
-    sigma_range: PerChannel | None,
-    radius: float | None,
-    guide: Array,
-    progress: Progress,
-) -> Settings:
-    build = functools.partial(_plan, radius=radius)
-    sigma_spatial, sigma_range = tune(
-        image, build, _CHOICES, sigma_spatial, sigma_range, progress, _guide(image, guide)
-    )
-    return {
-        "sigma_spatial": sigma_spatial,
-        "sigma_range": sigma_range,
-        "radius": radius or float(math.ceil(2 * sigma_spatial)),
-    }
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
+    guide = _guide(image, options["guide"])
+    tuned = tune(bilateral, image, options, _CHOICES, progress, guide)
+    sigma_spatial = (options | tuned)["sigma_spatial"]
+    return tuned | {"radius": options["radius"] or float(math.ceil(2 * sigma_spatial))}
 
 
-@operation(_settle, _plan)
+@image_filter(_resolve_defaults)
 def bilateral(
-    image: ImageInput,
+    image: ImageArray,
     *,
     sigma_spatial: Annotated[
-        float | None,
+        float,
         Option("How far the smoothing reaches: a Gaussian's width.", above=0, unit="pixels"),
-    ] = None,
+    ] = AUTO,
     sigma_range: Annotated[
-        PerChannel | None,
+        PerChannel,
         Option("Differences well above this are edges, and are kept.", above=0, unit="intensity"),
-    ] = None,
+    ] = AUTO,
     radius: Annotated[
         float | None,
         Option(
@@ -92,16 +73,15 @@ def bilateral(
         ),
     ] = None,
     guide: Annotated[
-        Array,
+        ArrayLike | None,
         Option(
             "An image on the same grid whose edges are kept instead. sigma_range is then in its "
             "units.",
+            role="image",
             advanced=True,
         ),
     ] = None,
-    progress: Progress = None,
-    **layout: Unpack[Layout],
-) -> Array:
+) -> Stencil:
     """Smooth noise and keep edges: average nearby pixels, weighted by nearness and by likeness.
 
     A pixel at distance d, whose value differs by Δ over all channels, weighs
@@ -118,6 +98,9 @@ def bilateral(
     >>> bilateral(step, sigma_spatial=1, sigma_range=10).round()
     array([[  1.,   1.,   1., 101., 101., 101.]])
     """
-    source = ImageArray.of(image, **layout)
-    chosen = _settle(source, sigma_spatial, sigma_range, radius, guide, progress)
-    return map_blocks(_plan(source, **chosen, guide=guide), source, progress)
+    automatic = math.ceil(2 * sigma_spatial)
+    radius = radius or automatic
+    window = Window.of(image, radius, "sigma_spatial" if radius == automatic else "radius")
+    guide_image = _guide(image, guide)
+    bandwidths = (guide_image or image).per_channel(sigma_range, "sigma_range")
+    return weighted_mean(Weights(window, bandwidths, "gaussian", sigma_spatial), image, guide_image)

@@ -1,15 +1,16 @@
 """The binomial filter."""
 
 import math
-from typing import Annotated, Unpack
+from typing import Annotated
 
 import numpy as np
 
 from ..common.separable import separable
-from ..engine.blocks import Stencil
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
-from ..engine.mapping import map_blocks
-from ..engine.options import Option, Settings, operation
+from ..engine.execute import Stencil
+from ..engine.image import ImageArray
+from ..engine.operation import image_filter
+from ..engine.options import AUTO, Option, Options
+from ..engine.progress import Progress
 from .sure import tune_size
 
 # Smaller taps are below the precision of any sum, and would be slow denormals in float32.
@@ -26,25 +27,20 @@ def binomial_taps(image: ImageArray, size: float) -> list[np.ndarray]:
     return rows
 
 
-def _plan(image: ImageArray, size: float) -> Stencil:
-    return separable(binomial_taps(image, size))
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
+    sizes = (3, 5, 7, 9, 13, 17, 25, 37)
+    return {"size": options["size"] or tune_size(binomial, image, sizes, progress)}
 
 
-def _settle(image: ImageArray, size: float | None, progress: Progress) -> Settings:
-    return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 13, 17, 25, 37), progress)}
-
-
-@operation(_settle, _plan)
+@image_filter(_resolve_defaults)
 def binomial(
-    image: ImageInput,
+    image: ImageArray,
     *,
     size: Annotated[
-        int | None,
+        int,
         Option("The side of the window.", at_least=1, at_most=1001, odd=True, unit="pixels"),
-    ] = None,
-    progress: Progress = None,
-    **layout: Unpack[Layout],
-) -> Array:
+    ] = AUTO,
+) -> Stencil:
     """Blur evenly in all directions, much like a Gaussian of width √(size − 1) / 2.
 
     The weights along each axis are the coefficients of (1 + x)^(size − 1).
@@ -59,5 +55,4 @@ def binomial(
     >>> binomial(np.array([[0, 0, 8, 0, 0]]), size=3)
     array([[0., 2., 4., 2., 0.]])
     """
-    source = ImageArray.of(image, **layout)
-    return map_blocks(_plan(source, **_settle(source, size, progress)), source, progress)
+    return separable(binomial_taps(image, size))

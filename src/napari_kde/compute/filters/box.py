@@ -1,15 +1,16 @@
 """The box filter."""
 
-from typing import Annotated, Unpack
+from typing import Annotated
 
 import numpy as np
 
 from ..common import window
 from ..common.separable import separable
-from ..engine.blocks import Stencil
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress
-from ..engine.mapping import map_blocks
-from ..engine.options import Option, Settings, operation
+from ..engine.execute import Stencil
+from ..engine.image import ImageArray
+from ..engine.operation import image_filter
+from ..engine.options import AUTO, Option, Options
+from ..engine.progress import Progress
 from .sure import tune_size
 
 
@@ -18,24 +19,18 @@ def box_taps(image: ImageArray, size: float) -> list[np.ndarray]:
     return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.reach(image, size / 2)]
 
 
-def _plan(image: ImageArray, size: float) -> Stencil:
-    return separable(box_taps(image, size))
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
+    return {"size": options["size"] or tune_size(box, image, (3, 5, 7, 9, 11), progress)}
 
 
-def _settle(image: ImageArray, size: float | None, progress: Progress) -> Settings:
-    return {"size": size or tune_size(image, _plan, (3, 5, 7, 9, 11), progress)}
-
-
-@operation(_settle, _plan)
+@image_filter(_resolve_defaults)
 def box(
-    image: ImageInput,
+    image: ImageArray,
     *,
     size: Annotated[
-        int | None, Option("The side of the square window.", at_least=1, odd=True, unit="pixels")
-    ] = None,
-    progress: Progress = None,
-    **layout: Unpack[Layout],
-) -> Array:
+        int, Option("The side of the square window.", at_least=1, odd=True, unit="pixels")
+    ] = AUTO,
+) -> Stencil:
     """Average a square window. It blurs edges. Beyond a size of 17, larger is hardly slower.
 
     Returns
@@ -48,5 +43,4 @@ def box(
     >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
     array([[0., 3., 3., 3., 0.]])
     """
-    source = ImageArray.of(image, **layout)
-    return map_blocks(_plan(source, **_settle(source, size, progress)), source, progress)
+    return separable(box_taps(image, size))

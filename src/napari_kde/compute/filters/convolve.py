@@ -1,19 +1,21 @@
 """Convolution with the user's own weights."""
 
 from collections.abc import Sequence
-from typing import Annotated, Unpack
+from typing import Annotated
 
 import numpy as np
 
 from ..common import window
 from ..common.separable import correlate, sums_of_known
-from ..engine.blocks import Block, Stencil, block_pixels
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, Region, Triple, as_array
-from ..engine.mapping import map_blocks
-from ..engine.options import Option, operation
+from ..engine.arrays import ArrayLike, as_array
+from ..engine.blocks import Block, Tiling, block_pixels
+from ..engine.execute import Stencil
+from ..engine.image import ImageArray, Region, Triple
+from ..engine.operation import image_filter
+from ..engine.options import Option
 
 
-def _checked(weights: Array, image: ImageArray) -> np.ndarray:
+def _checked(weights: ArrayLike, image: ImageArray) -> np.ndarray:
     """The weights as (z, y, x)."""
     weights = as_array(weights, "weights")
     if not 1 <= weights.ndim <= image.ndim:
@@ -50,7 +52,29 @@ def _mirrored(values: np.ndarray, inner: Region, reach: Sequence[int]) -> np.nda
     return np.ascontiguousarray(np.pad(values[*spans], lacking, mode="reflect"))
 
 
-def _plan(image: ImageArray, weights: Array) -> Stencil:
+@image_filter()
+def convolve(
+    image: ImageArray,
+    weights: Annotated[
+        ArrayLike,
+        Option("The kernel, over the last spatial axes. It is not normalised.", role="kernel"),
+    ],
+) -> Stencil:
+    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured spread.
+
+    The image is mirrored about its outermost pixels, and a missing pixel stands in as the mean of
+    its neighbours. Weights are for whole pixels, so `spacing` does not change them.
+
+    Returns
+    -------
+    array
+        The weighted sums, as float32, or float64 where that cannot hold the input.
+
+    Examples
+    --------
+    >>> convolve(np.array([[0, 0, 5, 5, 5]]), [[1, 0, -1]])
+    array([[0., 5., 5., 0., 0.]])
+    """
     weights = _checked(weights, image)
     z, y, x = reach = tuple(n // 2 for n in weights.shape)
     used = (weights != 0) | ~weights.any()
@@ -75,33 +99,5 @@ def _plan(image: ImageArray, weights: Array) -> Stencil:
         return window.laid_out(block, steps - reach, taps)
 
     halo = (z + near[0], y + near[1], x + near[2])
-    return Stencil(work, halo, block_pixels(weights.size), weigh=weigh)
-
-
-@operation(plan=_plan)
-def convolve(
-    image: ImageInput,
-    weights: Annotated[
-        Array, Option("The kernel, over the last spatial axes. It is not normalised.")
-    ],
-    *,
-    progress: Progress = None,
-    **layout: Unpack[Layout],
-) -> Array:
-    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured spread.
-
-    The image is mirrored about its outermost pixels, and a missing pixel stands in as the mean of
-    its neighbours. Weights are for whole pixels, so `spacing` does not change them.
-
-    Returns
-    -------
-    array
-        The weighted sums, as float32, or float64 where that cannot hold the input.
-
-    Examples
-    --------
-    >>> convolve(np.array([[0, 0, 5, 5, 5]]), [[1, 0, -1]])
-    array([[0., 5., 5., 0., 0.]])
-    """
-    source = ImageArray.of(image, **layout)
-    return map_blocks(_plan(source, weights), source, progress)
+    sums = (float(taps[taps < 0].sum()), float(taps[taps > 0].sum()))
+    return Stencil(work, weigh, Tiling(block_pixels(weights.size), halo), weight_sums=sums)

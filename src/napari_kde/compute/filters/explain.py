@@ -4,17 +4,19 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 import scipy
 
+from ..common.mode_seeking import plan_mean_shift
 from ..engine.blocks import block_at, normalize_region, region_shape
-from ..engine.image import ImageArray, Layout, Region, brightness
-from ..engine.mapping import map_region
+from ..engine.execute import map_region
+from ..engine.image import ImageArray, Region, brightness
+from ..engine.operation import image_operation, operation, operation_of
+from ..engine.options import Option, Options
 from ..engine.padding import pad_block
-from ..engine.settings import planned, settings
-from .mean_shift import mean_shift, plan_mean_shift
+from .mean_shift import mean_shift
 
 MOST_PATHS = 10_000
 
@@ -33,24 +35,47 @@ class Explanation:
     after: float
 
 
+_Filter: TypeAlias = Annotated[Callable[..., Any], Option("A filter, such as `compute.bilateral`.")]
+_Data: TypeAlias = Annotated[Any, Option("The filter's image, and its weights if it takes any.")]
+_Options: TypeAlias = Annotated[Any, Option("The filter's options.")]
+_Region: TypeAlias = Annotated[
+    Sequence[Any], Option("An index or a slice for each axis but the channel axis.")
+]
+
+
+def _prepared(function: Callable[..., Any], data: Sequence[Any], options: Options) -> Options:
+    """A filter's arguments, with the image read and the automatic options filled in."""
+    target = operation_of(function)
+    if target.plan is None:
+        raise TypeError(f"{target.name} is not a filter of napari_kde.compute.")
+    inputs, others = target.prepare(target.bind(*data, **options))
+    return inputs | others
+
+
+@operation
 def filter_part(
-    function: Callable[..., Any], *data: Any, region: Sequence[Any], **options: Any
+    function: _Filter, *data: _Data, region: _Region, **options: _Options
 ) -> np.ndarray:
     """Part of a filter's result, for which only that part and its surroundings are read.
 
     `region` has an index or a slice for each axis but the channels', and no axis is dropped. The
     other arguments are the filter's, and automatic options are those of the whole image.
     """
-    image, stencil = planned(function, *data, **options)
-    return map_region(stencil, image, *_parts(image, region), options.get("progress"))
+    arguments = _prepared(function, data, options)
+    image = arguments["image"]
+    stencil = operation_of(function).stencil(arguments)
+    return map_region(stencil, image, *_parts(image, region), arguments["progress"])
 
 
+@operation
 def explain(
-    function: Callable[..., Any],
-    *data: Any,
-    position: Sequence[int],
-    channel: int | None = None,
-    **options: Any,
+    function: _Filter,
+    *data: _Data,
+    position: Annotated[Sequence[int], Option("An index for each axis but the channel axis.")],
+    channel: Annotated[
+        int | None, Option("The channel whose values to show. Default: the mean of all.")
+    ] = None,
+    **options: _Options,
 ) -> Explanation:
     """A filter's weights at one pixel, and the density that it moves the pixel in.
 
@@ -65,15 +90,15 @@ def explain(
     >>> explain(compute.conditional_mean, step, position=(0, 2), radius=1, threshold=5).weights
     array([[0.5, 0.5, 0. ]])
     """
-    options |= settings(function, *data, **options)
-    image, stencil = planned(function, *data, **options)
+    options = _prepared(function, data, options)
+    image = options["image"]
+    stencil = operation_of(function).stencil(options)
     planes, core = _parts(image, position)
     if channel is not None and channel not in range(image.channels):
         raise ValueError(f"channel is {channel!r}, and the image has {image.channels}.")
     shown = slice(None) if channel is None else slice(channel, channel + 1)
-    block, plane = block_at(image, core, stencil.halo), tuple(span.start for span in planes)
+    block, plane = block_at(image, core, stencil.tiling.halo), tuple(span.start for span in planes)
     values = [each.read(plane, block.outer) for each in (image, *stencil.guides)]
-    assert stencil.weigh is not None
     weights, spatial = (
         stencil.weigh(block, *x) for x in (values, [np.zeros_like(v) for v in values])
     )
@@ -84,7 +109,9 @@ def explain(
     box = tuple(map(slice, used.min(axis=0), used.max(axis=0) + 1))
     counts = np.isfinite(window) & (spatial != 0)
     tonal = (
-        options[k] for k, x in vars(function)["declared"].items() if x.option.unit == "intensity"
+        options[k]
+        for k, x in operation_of(function).options.items()
+        if x.option.unit == "intensity"
     )
     widths = image.per_channel(math.inf if stencil.guides else next(tonal, math.inf), "bandwidth")
     width, after = float(widths[shown].mean()), map_region(stencil, image, planes, core, None)
@@ -102,18 +129,17 @@ def explain(
     )
 
 
-def mean_shift_paths(image: Any, *, region: Sequence[Any], **options: Any) -> list[np.ndarray]:
+@image_operation(forwards=mean_shift)
+def mean_shift_paths(image: ImageArray, *, region: _Region, **options: Any) -> list[np.ndarray]:
     """Where `mean_shift` takes each pixel of a region: the positions after each step, as rows.
 
     `region` has an index or a slice for each axis but the channels', and so have the positions.
     """
-    options |= settings(mean_shift, image, **options)
-    layout: Any = {name: options.get(name) for name in Layout.__annotations__}
-    source = ImageArray.of(image, **layout)
+    source = image
     planes, core = _parts(source, region)
     if (count := math.prod(region_shape((*planes, *core)))) > MOST_PATHS:
         raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MOST_PATHS:,}.")
-    climb = plan_mean_shift(source, options)
+    climb = plan_mean_shift(source, **options)
     block = block_at(source, core, climb.halo)
     starts = np.indices(block.shape).reshape(3, -1).T + [span.start for span in core]
     order, paths = np.argsort(source.stack_axes + source.spatial_axes), []

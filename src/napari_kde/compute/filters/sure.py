@@ -3,16 +3,17 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..common import noise
 from ..engine import sampling
-from ..engine.blocks import Stencil
-from ..engine.image import ImageArray, Progress, as_option, by_channel
-from ..engine.mapping import map_blocks
-from ..engine.options import PerChannel
-from ..engine.threads import subprogress
+from ..engine.execute import Stencil, map_blocks
+from ..engine.image import ImageArray, as_option, by_channel
+from ..engine.operation import operation_of
+from ..engine.options import Options
+from ..engine.progress import Progress
 
 # Range bandwidths to choose from, in units of the noise.
 _FACTORS = 2.0 ** (np.arange(-3, 17) / 4)
@@ -38,35 +39,47 @@ _MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0
 class Choices:
     """What a filter offers: its spatial sizes, and the size and factor from which to search."""
 
+    size_option: str
+    range_option: str
     sizes: Sequence[float]
     size: float
     factor: float
 
 
 def tune(
+    function: Callable[..., Any],
     image: ImageArray,
-    build: Callable[..., Stencil],
+    options: Options,
     choices: Choices,
-    size: float | None,
-    bandwidth: PerChannel | None,
     progress: Progress,
     guide: ImageArray | None = None,
-) -> tuple[float, PerChannel]:
+) -> Options:
     """Fill in whichever of a filter's spatial size and range bandwidth is None.
 
-    `build(image, size, bandwidths)` makes the filter. It is tried on a sample and judged by Stein's
+    The filter is tried on a sample and judged by Stein's
     unbiased risk estimate: the squared residual, plus twice what the output follows of the noise.
     That is measured by adding a probe of the noise's own local strength. Each channel's bandwidth
-    is the same multiple of its noise, or of the `guide`'s, which `build` is then given too.
+    is the same multiple of its noise, or of the `guide`'s.
     """
+    size = options[choices.size_option]
+    bandwidth = options[choices.range_option]
     if size is not None and bandwidth is not None:
-        return size, bandwidth
-    typical = build(image, size or choices.size, np.ones(image.channels))
-    trial = _Trial(image, _AFFORDABLE * typical.pixels // typical.passes, progress, guide)
+        return {}
+
+    def named(size: float, bandwidth: Any) -> Options:
+        return {choices.size_option: size, choices.range_option: bandwidth}
+
+    def build(image: ImageArray, size: float, bandwidth: Any) -> Stencil:
+        return operation_of(function).stencil(options | named(size, bandwidth) | {"image": image})
+
+    typical = build(image, size or choices.size, 1.0)
+    pixels = _AFFORDABLE * typical.tiling.max_pixels // typical.passes
+    trial = _Trial(image, pixels, progress, guide)
     if guide:
-        build = functools.partial(build, guide=trial.guide)
+        options = options | {"guide": trial.guide}
     if not trial.noisy:
-        return size or choices.sizes[0], as_option(trial.noise) if bandwidth is None else bandwidth
+        bandwidth = as_option(trial.noise) if bandwidth is None else bandwidth
+        return named(size or choices.sizes[0], bandwidth)
 
     sizes = choices.sizes if size is None else [size]
     if bandwidth is None:
@@ -81,17 +94,18 @@ def tune(
         (len(sizes), len(factors)),
         (_nearest(sizes, choices.size), _nearest(factors[:, 0], choices.factor)),
     )
-    return sizes[i], as_option(factors[j] * trial.noise) if bandwidth is None else bandwidth
+    return named(sizes[i], as_option(factors[j] * trial.noise) if bandwidth is None else bandwidth)
 
 
 def tune_size(
-    image: ImageArray,
-    build: Callable[[ImageArray, float], Stencil],
-    sizes: Sequence[int],
-    progress: Progress,
+    function: Callable[..., Any], image: ImageArray, sizes: Sequence[int], progress: Progress
 ) -> int:
     """The same, for a filter that has only a size."""
-    trial = _Trial(image, _AFFORDABLE * build(image, sizes[0]).pixels, progress)
+
+    def build(image: ImageArray, size: int) -> Stencil:
+        return operation_of(function).stencil({"image": image, "size": size})
+
+    trial = _Trial(image, _AFFORDABLE * build(image, sizes[0]).tiling.max_pixels, progress)
     if not trial.noisy:
         return sizes[0]
     best, _ = _descend(
@@ -109,7 +123,7 @@ class _Trial:
         own, *guiding = sampling.sample_tiles([like, guide] if guide else [like])
         found = noise.measure(own)
         self.noise, self.noisy = found.level, found.noisy
-        self._progress = subprogress(progress, 0, 0)
+        self._progress = progress
         # A slow filter is tried on fewer tiles. A small image is probed several times over.
         held, each = len(found.tiles), found.tiles[0, 0].size
         wanted = np.clip(_ENOUGH // each, held, _MOST_PROBES * held)

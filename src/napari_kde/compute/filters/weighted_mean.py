@@ -8,7 +8,8 @@ import numpy as np
 
 from ..common.window import EXP2_SCALE, Window, laid_out, normalised, range_weights
 from ..engine import sampling, simd
-from ..engine.blocks import Block, BlockGeometry, Stencil, block_pixels
+from ..engine.blocks import Block, BlockGeometry, Tiling, block_pixels
+from ..engine.execute import Stencil
 from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
 from ..engine.padding import Normalization, PaddedBlock, pad_block
@@ -81,7 +82,7 @@ def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None 
         return normalised(spatial * tonal, values[0])
 
     pixels = block_pixels((len(window.steps) + 1) * image.channels)
-    return Stencil(work, window.reach, pixels, guides=(guide,) if guide else (), weigh=weigh)
+    return Stencil(work, weigh, Tiling(pixels, window.reach), guides=(guide,) if guide else ())
 
 
 @inline

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..engine.image import Progress
 from ..engine.jit import kernel
+from ..engine.progress import Progress
 from ..engine.threads import parallel_map
 from . import transforms
 from .sampled_metric import Match

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Unpack, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..engine.image import Progress
-from ..engine.options import Option, operation
-from ..engine.threads import parallel_map, subprogress
+from ..common.plottable import Plottable
+from ..engine.operation import image_operation
+from ..engine.options import Option
+from ..engine.progress import Progress, cancel_only, subprogress
+from ..engine.threads import parallel_map
 from . import transforms
 from .estimators import Estimator, check, information
-from .register import Pair, Picture, sources
+from .register import Placed, read_pair, sources, warm_up
 from .registration import Registration
 
 PARAMETERS = ("angle", "shift_y", "shift_x", "shift_z", "scale", "scale_y", "scale_x", "shear")
@@ -21,7 +23,7 @@ _PIXELS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class Landscape(Plottable):
     """For each estimator, the `information` in nats, with one axis for each of the `parameters`."""
 
     parameters: dict[str, np.ndarray]
@@ -37,10 +39,10 @@ class Landscape:
         }
 
 
-@operation()
+@image_operation(read_pair, warm_up=warm_up)
 def landscape(
-    fixed: Picture,
-    moving: Picture,
+    fixed: Placed,
+    moving: Placed,
     parameters: Annotated[
         Mapping[str, Sequence[float]],
         Option(
@@ -55,9 +57,11 @@ def landscape(
         "histogram",
     ),
     bins: Annotated[int, Option("Bins for each image.", at_least=2, at_most=256)] = 32,
-    around: Annotated[Any, Option("A Registration to start from. Default: where it is.")] = None,
+    around: Annotated[
+        Registration | None,
+        Option("The registration to start from. Default: none.", console_only=True),
+    ] = None,
     progress: Progress = None,
-    **pair: Unpack[Pair],
 ) -> Landscape:
     """Mutual information at every combination of the parameters, on the unsmoothed images.
 
@@ -79,7 +83,7 @@ def landscape(
     if not 0 < np.prod(shape, dtype=float) <= MOST_PLACEMENTS:
         raise ValueError(f"parameters must give 1 to {MOST_PLACEMENTS:,} placements, not {shape}.")
 
-    a, b = sources(fixed, moving, pair, subprogress(progress, 0, 0), _PIXELS)
+    a, b = sources(fixed, moving, cancel_only(progress), _PIXELS)
     if "shift_z" in values and a.image.ndim == 2:
         raise ValueError("shift_z is for 3D images.")
     start = transforms.embed((around or Registration(np.eye(4))).matrix)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..engine.image import Progress
-from ..engine.threads import parallel_map, subprogress
+from ..engine.progress import Progress, subprogress
+from ..engine.threads import parallel_map
 from . import transforms
 from .global_search import search
 from .pyramid import Feature, Grid, Pyramid

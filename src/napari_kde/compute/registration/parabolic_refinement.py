@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..engine.image import Progress
-from ..engine.threads import parallel_map, subprogress
+from ..engine.progress import Progress, subprogress
+from ..engine.threads import parallel_map
 from .bfgs import exponential
 from .sampled_metric import Match
 

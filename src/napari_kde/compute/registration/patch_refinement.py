@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.image import Progress
+from ..engine.progress import Progress
 from ..engine.threads import parallel_map
 from . import transforms
 from .pyramid import BLUR, Feature, Grid, described

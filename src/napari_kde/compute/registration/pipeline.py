@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.image import Progress
-from ..engine.threads import subprogress
+from ..engine.progress import Progress, subprogress
 from . import patch_refinement
 from .estimators import Estimator, information
 from .multiresolution import Alignment, Candidate

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..engine import sampling
-from ..engine.blocks import Block, Stencil
-from ..engine.image import ImageArray, Progress, brightness
-from ..engine.survey import reduce_blocks
+from ..engine.blocks import Block, Tiling
+from ..engine.execute import reduce_blocks
+from ..engine.image import ImageArray, brightness
+from ..engine.progress import Progress
 from . import transforms
 from .pyramid import Grid, Pyramid
 
@@ -95,7 +96,7 @@ class Source:
         z, y, x = (slice(0, n) for n in (counts * factors).tolist())
         sums = np.zeros((2, *counts), np.float32)
         for where, part in reduce_blocks(
-            Stencil(work, (0, 0, 0), 2**18), [image.part((), (z, y, x))], progress
+            work, Tiling(2**18), [image.part((), (z, y, x))], progress
         ):
             sums[:, *where] += part
         enough = 2 * sums[1] >= factors.prod()

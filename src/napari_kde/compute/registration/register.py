@@ -1,12 +1,14 @@
 """Registering one image onto another."""
 
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from ..engine.image import Array, ChannelAxis, MaskInput, Progress
-from ..engine.options import Option, operation
-from ..engine.threads import subprogress
+from ..engine.arrays import ArrayLike
+from ..engine.image import ChannelAxis, ImageArray, MaskInput
+from ..engine.operation import image_operation
+from ..engine.options import Option
+from ..engine.progress import Progress, subprogress
 from . import estimators, transforms
 from .estimators import Estimator
 from .pipeline import solve
@@ -15,7 +17,7 @@ from .registration import Registration
 from .transforms import Model
 
 Picture: TypeAlias = Annotated[
-    Array, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
+    ArrayLike, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
 ]
 ModelOption: TypeAlias = Annotated[
     Model, Option("What may change: shift; and turn (rigid); and scale (similarity); and shear.")
@@ -39,10 +41,23 @@ class Pair(TypedDict, total=False):
     moving_channel_axis: ChannelAxis
 
 
+class Placed(NamedTuple):
+    """A checked image, with any coarser levels of it, and its matrix from indices to the world."""
+
+    levels: list[ImageArray]
+    to_world: np.ndarray
+
+
 def sources(
-    fixed: Array, moving: Array, pair: Pair, progress: Progress, pixels: int = WORKING_PIXELS
+    fixed: Placed, moving: Placed, progress: Progress, pixels: int = WORKING_PIXELS
 ) -> tuple[Source, Source]:
-    """Both images checked, then read."""
+    """Both images, read."""
+    first = Source(*fixed, subprogress(progress, 0, 0.5), pixels)
+    return first, Source(*moving, subprogress(progress, 0.5, 1), pixels)
+
+
+def read_pair(fixed: Picture, moving: Picture, **pair: Unpack[Pair]) -> tuple[Placed, Placed]:
+    """The reader of operations on a fixed and a moving image."""
     a = levels_of(fixed, pair.get("fixed_channel_axis"), pair.get("fixed_mask"), "fixed image")
     b = levels_of(moving, pair.get("moving_channel_axis"), pair.get("moving_mask"), "moving image")
     ndim = a[0].ndim
@@ -55,14 +70,18 @@ def sources(
         raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
     to_a = transforms.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
     to_b = transforms.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
-    first = Source(a, to_a, subprogress(progress, 0, 0.5), pixels)
-    return first, Source(b, to_b, subprogress(progress, 0.5, 1), pixels)
+    return Placed(a, to_a), Placed(b, to_b)
 
 
-@operation()
+def warm_up() -> None:
+    noise = np.random.default_rng(0).random((32, 32), np.float32)
+    register(noise, noise)
+
+
+@image_operation(read_pair, warm_up=warm_up)
 def register(
-    fixed: Picture,
-    moving: Picture,
+    fixed: Placed,
+    moving: Placed,
     *,
     model: ModelOption = "rigid",
     search: Annotated[
@@ -71,7 +90,6 @@ def register(
     ] = "global",
     estimator: EstimatorOption = "kernel",
     progress: Progress = None,
-    **pair: Unpack[Pair],
 ) -> Registration:
     """Find where one image lies on another, by the information that their values share.
 
@@ -90,7 +108,7 @@ def register(
     >>> round(found.angle), found.reliable
     (-90, True)
     """
-    a, b = sources(fixed, moving, pair, subprogress(progress, 0, 0.2))
+    a, b = sources(fixed, moving, subprogress(progress, 0, 0.2))
     estimators.check(estimator, a.image.ndim)
     searched = model if search == "global" else None
     return solve(a, b, np.eye(4), model, searched, estimator, subprogress(progress, 0.2, 1))

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
+from ..engine.files import replacing
+from ..engine.operation import operation
 from . import transforms
 
 _FORMAT, _VERSION = "napari-kde registration", 1
@@ -79,13 +81,21 @@ class Registration:
         """Points of the moving image's world, one a row, in the fixed image's."""
         return np.asarray(points, float) @ self.matrix[:-1, :-1].T + self.matrix[:-1, -1]
 
+    @operation
     def inverse(self) -> "Registration":
         """The registration of the fixed image onto the moving one."""
         centre = self.centre and tuple(self.apply(self.centre).tolist())
         return replace(self, matrix=np.linalg.inv(self.matrix), centre=centre)
 
+    @operation
+    def then(self, later: "Registration") -> "Registration":
+        """This registration followed by another: the same as `later @ self`."""
+        return later @ self
+
     def __matmul__(self, first: "Registration") -> "Registration":
         """`b_onto_c @ a_onto_b` is a onto c. It is as reliable as the weaker of the two."""
+        if not isinstance(first, Registration):
+            raise TypeError(f"Only registrations compose, not {type(first).__name__}.")
         if first.ndim != self.ndim or (first.units and self.units and first.units != self.units):
             raise ValueError(
                 f"Cannot compose a {self.ndim}D registration in {self.units} with a "
@@ -102,14 +112,16 @@ class Registration:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `load` reads, or with the suffix .tfm, a transform for ITK."""
-        path = Path(path)
-        path.write_text(self._itk() if path.suffix.lower() == ".tfm" else self._json(), "utf-8")
+        text = self._itk() if Path(path).suffix.lower() == ".tfm" else self._json()
+        with replacing(path) as staged:
+            staged.write_text(text, "utf-8")
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Registration":
+    @staticmethod
+    @operation
+    def load(path: str | os.PathLike[str]) -> "Registration":
         """Read a JSON file that `save` wrote."""
         try:
-            return cls._from(json.loads(Path(path).read_bytes()))
+            return Registration._from(json.loads(Path(path).read_bytes()))
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise ValueError(f"{path} is not JSON, or is damaged: {error}.") from None
         except KeyError as error:

@@ -2,16 +2,24 @@
 
 import functools
 import itertools
-from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeAlias, Unpack
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import ndimage
 
-from ..engine.blocks import Block, Stencil, make_blocks
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, Region
-from ..engine.options import Option, operation
-from ..engine.pieces import Piece, assemble_blocks
+from ..engine.arrays import Array
+from ..engine.blocks import Block, Tiling, make_blocks
+from ..engine.execute import assemble_blocks
+from ..engine.image import (
+    ImageArray,
+    Region,
+    by_channel,
+)
+from ..engine.operation import image_operation
+from ..engine.options import Option, PerChannel
+from ..engine.progress import Progress
+from ..engine.tasks import BlockTask, Crop
 from . import transforms
 
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
@@ -22,9 +30,9 @@ _REACH = {"nearest": 1, "linear": 1, "cubic": 14}
 _BLOCK_PIXELS = 2**20
 
 
-@operation()
+@image_operation()
 def resample(
-    image: ImageInput,
+    image: ImageArray,
     matrix: Annotated[
         Any,
         Option(
@@ -39,43 +47,59 @@ def resample(
     interpolation: Annotated[
         Interpolation, Option("Use nearest for labels. It alone keeps the dtype.", advanced=True)
     ] = "linear",
+    fill: Annotated[
+        PerChannel | None,
+        Option(
+            "The value where the image is missing or does not reach. By default NaN, or for an "
+            "integer result 0, the background of labels.",
+            unit="intensity",
+        ),
+    ] = None,
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> Array:
     """The image's values on a new grid.
 
     Returns
     -------
     array
-        NaN where the image is missing or does not reach; 0 there for integers. Lazy if it was.
+        It is lazy if the image is.
 
     Examples
     --------
     >>> resample(np.array([[0.0, 2, 4]] * 2), [[1, 0, 0], [0, 1, -0.5], [0, 0, 1]], shape=(1, 2))
     array([[1., 3.]])
     """
-    source = ImageArray.of(image, **layout)
+    source = image
     backs = _inverses(matrix, source)
-    lengths = list(source.data.shape)
-    if shape is not None:
-        if len(shape) != source.ndim or min(shape) < 1:
-            raise ValueError(f"shape must be {source.ndim} positive whole numbers, not {shape!r}.")
-        for axis, length in zip(source.spatial_axes, shape, strict=True):
-            lengths[axis] = length
+    if shape is not None and (len(shape) != source.ndim or min(shape) < 1):
+        raise ValueError(f"shape must be {source.ndim} positive whole numbers, not {shape!r}.")
     dtype = source.data.dtype.newbyteorder("=") if interpolation == "nearest" else source.dtype
-    target = replace(source, data=np.broadcast_to(np.zeros((), dtype), lengths), mask=None)
+    template = source.template(dtype, shape)
+    fills = _checked_fill(source, fill, dtype)
     # A block of a coarser grid reads more than it makes.
     coarseness = np.prod(np.maximum(np.linalg.norm(backs[0][:3, :3], axis=0), 1))
     pixels = max(int(_BLOCK_PIXELS / coarseness), 64)
-    blocks = make_blocks(target, Stencil(_sample, (0, 0, 0), pixels, row_bias=1))
-    pieces = []
-    for block in blocks:
-        back = backs[block.plane[0] if len(backs) > 1 else 0]
-        box = _needed(source, block, back, interpolation)
-        pieces.append(
-            Piece(block, functools.partial(_sample, block, back, box, interpolation), box)
-        )
-    return assemble_blocks(target, pieces, source, progress)
+
+    def tasks() -> Iterator[BlockTask]:
+        for block in make_blocks(template, Tiling(pixels, aspect=1)):
+            back = backs[block.plane[0] if len(backs) > 1 else 0]
+            box = _needed(source, block, back, interpolation)
+            function = functools.partial(_sample, block, back, box, interpolation, fills)
+            yield BlockTask(block.plane, block.core, function, (Crop(source, block.plane, box),))
+
+    return assemble_blocks(template, tasks(), progress, lazy=source.lazy)
+
+
+def _checked_fill(image: ImageArray, fill: PerChannel | None, dtype: np.dtype[Any]) -> np.ndarray:
+    """The fill value of each channel, in the result's dtype and shaped to broadcast."""
+    if fill is None:
+        fill = np.nan if dtype.kind == "f" else 0
+    values = image.per_channel(fill, "fill")
+    with np.errstate(invalid="ignore"):
+        converted = values.astype(dtype)
+    if dtype.kind != "f" and not np.array_equal(converted, values):
+        raise ValueError(f"fill is {fill}, which the result's dtype, {dtype}, cannot hold.")
+    return by_channel(converted)
 
 
 def _inverses(matrix: Any, image: ImageArray) -> list[np.ndarray]:
@@ -107,6 +131,7 @@ def _sample(
     back: np.ndarray,
     box: Region,
     interpolation: Interpolation,
+    fill: np.ndarray,
     part: ImageArray,
 ) -> np.ndarray:
     """A block of the result, from the part of the image in the box."""
@@ -135,7 +160,7 @@ def _sample(
     if interpolation == "nearest":
         index = warp(np.arange(known.size).reshape(known.shape), 0, "nearest")
         moved = values.reshape(len(values), -1)[:, index]
-        return np.where(covered, moved, moved.dtype.type("nan" if moved.dtype.kind == "f" else 0))
+        return np.where(covered, moved, fill)
 
     values = values.astype(part.dtype)
     if known.any() and not known.all():
@@ -144,4 +169,4 @@ def _sample(
         )
         values = values[:, *nearest]
     moved = np.stack([warp(channel, _ORDERS[interpolation], "nearest") for channel in values])
-    return np.where(covered, moved, np.nan)
+    return np.where(covered, moved, fill)

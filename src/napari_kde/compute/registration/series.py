@@ -6,13 +6,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ..engine.image import Array, ChannelAxis, ImageArray, MaskInput, Progress, brightness
-from ..engine.options import Option, operation
-from ..engine.threads import subprogress
+from ..engine.arrays import ArrayLike
+from ..engine.image import ChannelAxis, ImageArray, MaskInput, brightness, read_frames
+from ..engine.operation import image_operation
+from ..engine.options import Option
+from ..engine.progress import Progress, cancel_only
 from . import estimators, transforms
 from .pipeline import solve
 from .reading import Source
-from .register import EstimatorOption, Placement
+from .register import EstimatorOption, Placed, Placement, warm_up
 from .registration import Registration
 from .resample import resample
 
@@ -21,9 +23,24 @@ Solver = Callable[[Source, Source, np.ndarray], Registration]
 _UNMATCHED = "No other frame could be matched with this one."
 
 
-@operation()
+def _read_series(
+    frames: Annotated[
+        ArrayLike, Option("2D or 3D frames, with time first. Channels are averaged.")
+    ],
+    *,
+    to_world: Placement = None,
+    channel_axis: ChannelAxis = None,
+    mask: MaskInput = None,
+) -> Placed:
+    clip = read_frames(frames, channel_axis=channel_axis, mask=mask)
+    if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
+        raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
+    return Placed([clip], transforms.checked_placement(to_world, clip.ndim, "to_world"))
+
+
+@image_operation(_read_series, warm_up=warm_up)
 def register_series(
-    frames: Annotated[Array, Option("2D or 3D frames, with time first. Channels are averaged.")],
+    frames: Placed,
     *,
     model: Annotated[
         Literal["translation", "rigid", "similarity", "affine"],
@@ -37,9 +54,6 @@ def register_series(
         ),
     ] = "first",
     estimator: EstimatorOption = "kernel",
-    to_world: Placement = None,
-    channel_axis: ChannelAxis = None,
-    mask: MaskInput = None,
     progress: Progress = None,
 ) -> list[Registration]:
     """Find the drift of each frame, reading one frame at a time.
@@ -59,17 +73,12 @@ def register_series(
     >>> [round(each.shift[0]) for each in register_series(frames)]
     [0, 3, 7]
     """
-    clip = ImageArray.of(
-        frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="series"
-    )
-    if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
-        raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
+    (clip,), placed = frames
     estimators.check(estimator, clip.ndim)
-    placed = transforms.checked_placement(to_world, clip.ndim, "to_world")
 
     count, passes = clip.stack_shape[0], 1 + (reference == "mean")
     # Within a frame, progress is reported only so that it can cancel.
-    waiting = subprogress(progress, 0, 0)
+    waiting = cancel_only(progress)
 
     def solver(fixed: Source, moving: Source, start: np.ndarray) -> Registration:
         # Drift seldom turns far, and a changing cell can look more like itself upside down.
@@ -82,7 +91,7 @@ def register_series(
         nonlocal waiting
         for index in range(count):
             done = (this_pass + index / count) / passes
-            waiting = subprogress(progress, done, done)
+            waiting = cancel_only(progress, at=done)
             yield Source([_frame(clip, index)], placed, waiting)
 
     found = _follow(sources(0), solver, None, reference == "previous")

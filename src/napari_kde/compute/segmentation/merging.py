@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import simd
-from ..engine.image import Progress
 from ..engine.jit import inline, kernel
+from ..engine.progress import Progress
 from .region_graph import Borders, Graph, number, regroup, root
 
 # How fast the limit rises from round to round.

@@ -2,25 +2,32 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeAlias, Unpack
+from typing import Annotated, Any, Literal, TypeAlias
 
-from ..common.mode_seeking import EstimatorOption
-from ..engine.image import Array, ImageArray, ImageInput, Layout, Progress, as_option, by_channel
-from ..engine.options import Option, PerChannel, Settings, operation
-from ..engine.survey import reduce_blocks
-from ..engine.threads import subprogress
-from ..filters.mean_shift import plan_mean_shift
+import numpy as np
+
+from ..common.mode_seeking import EstimatorOption, plan_mean_shift
+from ..engine.arrays import Array
+from ..engine.execute import collect_blocks
+from ..engine.image import (
+    ImageArray,
+    as_option,
+    by_channel,
+)
+from ..engine.operation import image_operation
+from ..engine.options import AUTO, Option, Options, PerChannel
+from ..engine.progress import Progress, subprogress
 from .features import Levels, Sample
 from .stitching import join
 from .superpixels import Linker
 from .tree import Merge, SegmentTree
 
 _SpatialBandwidth: TypeAlias = Annotated[
-    float | None,
+    float,
     Option("The radius of mean shift's window.", above=0, unit="pixels", advanced=True),
 ]
 _RangeBandwidth: TypeAlias = Annotated[
-    PerChannel | None,
+    PerChannel,
     Option(
         "Values further apart than this climb to different modes. With rgb, in CIELAB's units.",
         above=0,
@@ -38,7 +45,7 @@ _TimeBandwidth: TypeAlias = Annotated[
     ),
 ]
 _Smoothing: TypeAlias = Annotated[
-    float | None,
+    float,
     Option(
         "The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy "
         "that single pixels say little.",
@@ -71,7 +78,7 @@ _Merging: TypeAlias = Annotated[
     ),
 ]
 _MinSize: TypeAlias = Annotated[
-    int | None, Option("Regions of fewer pixels join their most similar neighbour.", at_least=1)
+    int, Option("Regions of fewer pixels join their most similar neighbour.", at_least=1)
 ]
 
 # Regions below this are too small to have a density, so they are absorbed before merging.
@@ -89,7 +96,8 @@ def _in_time(image: ImageArray, spatial_bandwidth: float, time_bandwidth: float)
     )
 
 
-def _choose(image: ImageArray, sample: Sample, options: Settings) -> Settings:
+def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
+    sample = Sample(image, options["rgb"], bool(options["time_bandwidth"]))
     smoothing = (
         sample.automatic_smoothing() if options["smoothing"] is None else options["smoothing"]
     )
@@ -107,26 +115,27 @@ def _choose(image: ImageArray, sample: Sample, options: Settings) -> Settings:
     }
 
 
-def _settle(image: ImageArray, options: Settings) -> Settings:
-    return _choose(image, Sample(image, options["rgb"], bool(options["time_bandwidth"])), options)
+def _warm_up() -> None:
+    noise = np.random.default_rng(0).random((32, 32, 3), np.float32)
+    segment(noise[..., 0])
+    segment(noise, channel_axis=-1, rgb=True)
 
 
-@operation(_settle)
+@image_operation(resolve=_resolve_defaults, warm_up=_warm_up)
 def segment_tree(
-    image: ImageInput,
+    image: ImageArray,
     *,
-    min_size: _MinSize = None,
-    spatial_bandwidth: _SpatialBandwidth = None,
-    range_bandwidth: _RangeBandwidth = None,
+    min_size: _MinSize = AUTO,
+    spatial_bandwidth: _SpatialBandwidth = AUTO,
+    range_bandwidth: _RangeBandwidth = AUTO,
     time_bandwidth: _TimeBandwidth = None,
-    smoothing: _Smoothing = None,
+    smoothing: _Smoothing = AUTO,
     rgb: _Rgb = False,
     estimator: EstimatorOption = "pixels",
     max_iterations: _MaxIterations = 8,
     link: _Link = 0.2,
     merging: _Merging = "densities",
     progress: Progress = None,
-    **layout: Unpack[Layout],
 ) -> SegmentTree:
     """Segment at every level of detail at once. See `segment`.
 
@@ -142,15 +151,14 @@ def segment_tree(
     >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
     (4, 1)
     """
-    options = locals()
-    source = ImageArray.of(image, **layout)
-    sample = Sample(source, rgb, in_time=bool(time_bandwidth))
-    chosen = _choose(source, sample, options)
-    size, smallest, blur = chosen["spatial_bandwidth"], chosen["min_size"], chosen["smoothing"]
-    source = _in_time(source, size, time_bandwidth) if time_bandwidth else source
-    bandwidths = source.per_channel(chosen["range_bandwidth"], "range_bandwidth")
+    sample = Sample(image, rgb, in_time=bool(time_bandwidth))
+    size, smallest, blur = spatial_bandwidth, min_size, smoothing
+    source = _in_time(image, size, time_bandwidth) if time_bandwidth else image
+    bandwidths = source.per_channel(range_bandwidth, "range_bandwidth")
 
-    climb = plan_mean_shift(source, options | chosen | {"kernel": "flat", "tolerance": _TOLERANCE})
+    climb = plan_mean_shift(
+        source, size, range_bandwidth, "flat", estimator, max_iterations, _TOLERANCE
+    )
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
         climb = replace(climb, units=climb.units._replace(offset=0 * climb.units.offset))
     tiles = (sample.tiles(blur) - by_channel(climb.units.offset)) / by_channel(bandwidths)
@@ -159,14 +167,16 @@ def segment_tree(
     linker = Linker(
         sample.space(blur), climb, Levels.of(tiles), source.spacing, link, grain, by_densities
     )
-    pieces = reduce_blocks(linker.stencil, [source], subprogress(progress, 0, 0.85))
+    pieces = collect_blocks(linker.label, linker.tiling, [source], subprogress(progress, 0, 0.85))
     return SegmentTree(
         source, linker, join(source, pieces, grain, subprogress(progress, 0.85, 1)), smallest
     )
 
 
-@operation(_settle, like=[segment_tree])
-def segment(image: ImageInput, *, merge: Merge = 1.0, **options: Any) -> Array:
+@image_operation(forwards=segment_tree)
+def segment(
+    image: ImageArray, *, merge: Merge = 1.0, progress: Progress = None, **options: Any
+) -> Array:
     """Divide an image into regions: whole objects, by default, with nothing to tune.
 
     Pixels are filtered by mean shift, and neighbours that reach the same mode are linked. Regions
@@ -184,4 +194,4 @@ def segment(image: ImageInput, *, merge: Merge = 1.0, **options: Any) -> Array:
     >>> segment(np.kron([[0, 100]], np.ones((40, 40))))[0, [0, -1]]
     array([1, 2], dtype=int32)
     """
-    return segment_tree(image, **options).cut(merge)
+    return segment_tree(image, **options, progress=progress).cut(merge)

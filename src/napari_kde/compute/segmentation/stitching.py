@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.image import ImageArray, Progress
+from ..engine.image import ImageArray
+from ..engine.progress import Progress
 from .merging import Merges, Scale, absorb_small, merge_all
 from .region_graph import Graph, add_into, add_up, borders_of, connect, contract
 from .superpixels import Fragments, Patch

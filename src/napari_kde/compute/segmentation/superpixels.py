@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common.mode_seeking import MeanShiftPlan
-from ..engine.blocks import Block, Stencil
+from ..engine.blocks import Block, Tiling
 from ..engine.image import Triple, by_channel
 from ..engine.jit import inline, kernel
 from .features import BINS, Levels, Space
@@ -57,13 +57,13 @@ class Linker:
     densities: bool
 
     @property
-    def stencil(self) -> Stencil:
+    def tiling(self) -> Tiling:
         z, y, x = (
             n + 1 + len(row) // 2 for n, row in zip(self.climb.halo, self.space.taps, strict=True)
         )
-        return Stencil(self._work, (z, y, x), self.climb.pixels, row_bias=1)
+        return Tiling(self.climb.pixels, (z, y, x), aspect=1)
 
-    def _work(self, block: Block, given: np.ndarray) -> list[Fragments]:
+    def label(self, block: Block, given: np.ndarray) -> Fragments:
         z, y, x = (
             slice(core.start, min(core.stop + 1, outer.stop))
             for core, outer in zip(block.core, block.outer, strict=True)
@@ -112,9 +112,7 @@ class Linker:
             regions[(*core[:axis], n, *core[axis + 1 :])].copy() if wider.shape[axis] > n else None
             for axis, n in enumerate(block.shape)
         ]
-        return [
-            Fragments(Patch(block, zlib.compress(own.tobytes(), 1)), graph, sums, first, beyond)
-        ]
+        return Fragments(Patch(block, zlib.compress(own.tobytes(), 1)), graph, sums, first, beyond)
 
 
 def _texture(values: np.ndarray, spacing: tuple[float, float, float]) -> np.ndarray:

@@ -1,14 +1,17 @@
 """The merge tree of an image's regions, which can be cut at any level without filtering again."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from ..engine.image import Array, ImageArray
-from ..engine.options import Option, operation
-from ..engine.pieces import Piece, assemble_blocks
+from ..engine.arrays import Array
+from ..engine.execute import assemble_blocks
+from ..engine.image import ImageArray
+from ..engine.operation import operation
+from ..engine.options import Option
+from ..engine.tasks import BlockTask
 from .clustering import classes_of
 from .merging import absorb_small
 from .region_graph import add_up, connect, contract
@@ -45,12 +48,12 @@ class SegmentTree:
     def __repr__(self) -> str:
         return f"<SegmentTree of {len(self._joined.sums):,} finest regions>"
 
-    @operation()
+    @operation
     def cut(self, merge: Merge = 1.0) -> Array:
         """The labels that `segment` gives for this `merge`."""
         return self._paint(self._groups(merge) + 1, 0)
 
-    @operation()
+    @operation
     def regions(self, merge: Merge = 1.0) -> Regions:
         """The size, centroid, mean and mode of each region of that cut."""
         groups, image, leaves = self._groups(merge), self._image, self._joined.leaves
@@ -64,13 +67,13 @@ class SegmentTree:
         centroids = centroids[:, np.argsort(image.stack_axes + image.spatial_axes)]
         return Regions(sizes.astype(np.int64), centroids, means[:, 3:], self._colours(groups))
 
-    @operation()
+    @operation
     def painted(self, merge: Merge = 1.0) -> Array:
         """The image with each region painted in its mode, and NaN where it is missing."""
         groups = self._groups(merge)
         return self._paint(self._colours(groups)[groups].astype(self._image.dtype), np.nan)
 
-    @operation()
+    @operation
     def classes(self, merge: Merge = 1.0) -> Array:
         """Labels in which separate regions of one mode share a number, such as all brown nuclei."""
         groups = self._groups(merge)
@@ -101,12 +104,15 @@ class SegmentTree:
         like = self._image if table.ndim == 2 else self._image.without_channels()
         table = table.reshape(len(table), like.channels)
         last = np.full((1, like.channels), missing, table.dtype)
-        pieces = [
-            Piece(patch.block, functools.partial(_look_up, patch, np.vstack([table[own], last]).T))
+        tasks = (
+            BlockTask(
+                patch.block.plane,
+                patch.block.core,
+                functools.partial(_look_up, patch, np.vstack([table[own], last]).T),
+            )
             for patch, own in self._joined.patches
-        ]
-        target = replace(like, data=np.broadcast_to(last[0, 0], like.data.shape), mask=None)
-        return assemble_blocks(target, pieces, lazy=self._image.lazy)
+        )
+        return assemble_blocks(like.template(table.dtype), tasks, lazy=self._image.lazy)
 
 
 def _look_up(patch: Patch, table: np.ndarray) -> np.ndarray:

@@ -10,14 +10,20 @@ import numpy as np
 
 from ..common import noise
 from ..engine import sampling
-from ..engine.image import Array, ChannelAxis, ImageArray, MaskInput, Progress
-from ..engine.options import Option, operation
-from ..engine.threads import parallel_map, subprogress
+from ..engine.arrays import Array
+from ..engine.execute import assemble_blocks
+from ..engine.image import ImageArray, read_frames
+from ..engine.operation import image_operation, operation
+from ..engine.options import AUTO, Option, Options
+from ..engine.progress import Progress
+from ..engine.tasks import BlockTask, Crop, Shared
 from .background_model import Model, flattened
 from .illumination import lighting
 from .morphology import cleaned
 
 Output: TypeAlias = Literal["mask", "background", "subtracted", "probability"]
+
+OutputOption: TypeAlias = Annotated[Output, Option("Which of the four images to make.")]
 
 MOST_BYTES = 8 * 2**30
 
@@ -38,7 +44,7 @@ class _Judge:
         flat = (flattened(each.read((), each.whole), self.offset, self.unit) for each in values)
         return Model.learn(frames, zip(flat, flat, strict=True), self.tolerance)
 
-    def output(self, output: Output, model: Model, index: int, given: ImageArray) -> np.ndarray:
+    def output(self, output: Output, index: int, model: Model, given: ImageArray) -> np.ndarray:
         """One frame of an output, as (channel, z, y, x)."""
         values = given.read((), given.whole)
         flat = flattened(values, self.offset, self.unit)
@@ -96,45 +102,21 @@ class Foreground:
         """That a pixel is foreground, before cleaning. It is 0.5 at a density of `threshold`."""
         return self.output("probability")
 
-    def output(self, output: Output, progress: Progress = None) -> Array:
+    @operation
+    def output(self, output: OutputOption, progress: Progress = None) -> Array:
         """One of the four by name, with progress."""
-        clip, judge = self._clip, self._judge
+        clip = self._clip
         like = clip.without_channels() if output in ("mask", "probability") else clip
-        dtype = {"mask": np.dtype(bool), "probability": np.dtype(np.float32)}.get(
-            output, clip.dtype
-        )
-        if clip.lazy:
-            return self._lazily(output, like, dtype)
-        result = np.empty(like.data.shape, dtype)
+        dtype = {"mask": bool, "probability": np.float32}.get(output, clip.dtype)
+        tasks = []
         for frames, pairs in self._stretches:
-            model = judge.learn(
-                [a for a, _ in pairs], *(clip.part((k,), clip.whole) for x in pairs for k in x)
-            )
-
-            def work(index: int, model: Model = model) -> None:
-                made = judge.output(output, model, index, clip.part((index,), clip.whole))
-                like.view(result, (index,), clip.whole)[...] = made
-
-            parallel_map(
-                work,
-                frames,
-                subprogress(progress, frames.start / len(result), frames.stop / len(result)),
-            )
-        return result
-
-    def _lazily(self, output: Output, like: ImageArray, dtype: np.dtype[Any]) -> Array:
-        from ..engine.dask_graph import Graph
-
-        clip, graph = self._clip, Graph(self._clip)
-        make = functools.partial(self._judge.output, output)
-        for frames, pairs in self._stretches:
-            learn = functools.partial(self._judge.learn, [a for a, _ in pairs])
-            model = graph.shared(learn, *(graph.part((k,), clip.whole) for x in pairs for k in x))
+            learn = functools.partial(self._judge.learn, [first for first, _ in pairs])
+            model = Shared(learn, tuple(Crop(clip, (k,), clip.whole) for x in pairs for k in x))
             for index in frames:
-                graph.chunk(
-                    (index,), clip.whole, make, model, index, graph.part((index,), clip.whole)
-                )
-        return graph.array(like, dtype)
+                function = functools.partial(self._judge.output, output, index)
+                frame = Crop(clip, (index,), clip.whole)
+                tasks.append(BlockTask((index,), clip.whole, function, (model, frame)))
+        return assemble_blocks(like.template(dtype), tasks, progress, lazy=clip.lazy)
 
 
 def _spread_over(frames: Sequence[int], count: int) -> list[tuple[int, int]]:
@@ -168,9 +150,24 @@ def _stretches(
     return found
 
 
-@operation()
+def _resolve_defaults(clip: ImageArray, options: Options, progress: Progress) -> Options:
+    chosen: Options = {}
+    if options["shadows"] is None:
+        chosen["shadows"] = clip.channels == 3
+    if options["window"] is None and options["training"] is None:
+        chosen["window"] = max(clip.stack_shape[0], 3)
+    return chosen
+
+
+def _warm_up() -> None:
+    noise = np.random.default_rng(0).random((4, 8, 8, 3), np.float32)
+    detect_foreground(noise[..., 0])
+    detect_foreground(noise, channel_axis=-1)
+
+
+@image_operation(read_frames, resolve=_resolve_defaults, warm_up=_warm_up)
 def detect_foreground(
-    frames: Annotated[Array, Option("2D or 3D frames, with time first.")],
+    frames: ImageArray,
     *,
     tolerance: Annotated[
         float,
@@ -189,11 +186,11 @@ def detect_foreground(
         Option("Learn from these frames alone, and then freeze.", advanced=True),
     ] = None,
     shadows: Annotated[
-        bool | None,
+        bool,
         Option(
             "Dimmed background is not foreground. Automatically for three channels.", advanced=True
         ),
-    ] = None,
+    ] = AUTO,
     threshold: Annotated[
         float,
         Option(
@@ -216,8 +213,6 @@ def detect_foreground(
             advanced=True,
         ),
     ] = 2,
-    channel_axis: ChannelAxis = None,
-    mask: MaskInput = None,
     progress: Progress = None,
 ) -> Foreground:
     """Find what moves: the pixels whose value is improbable, given their values in other frames.
@@ -239,7 +234,7 @@ def detect_foreground(
     >>> detect_foreground(frames, cleaning=0).mask.sum(axis=(1, 2))
     array([100, 100, 100, 100, 100, 100, 100, 100, 100, 100])
     """
-    clip = ImageArray.of(frames, channel_axis=channel_axis, stack_axes=(0,), mask=mask, name="clip")
+    clip = frames
     count = clip.stack_shape[0]
     if clip.ndim < 2 or count < 3:
         raise ValueError(f"frames has shape {clip.data.shape}; it must be 3 or more of (z,) y, x.")
@@ -256,7 +251,6 @@ def detect_foreground(
     level = noise.measure(tiles).level
     unit = (level * np.max(sampling.robust_range(tiles) / level)).astype(clip.dtype)
     offset = sampling.typical_value(tiles).astype(clip.dtype)
-    shadows = clip.channels == 3 if shadows is None else shadows
     judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
     found = Foreground(clip, judge, _stretches(count, samples, window, training))
     vars(found)["mask"] = found.output("mask", progress)

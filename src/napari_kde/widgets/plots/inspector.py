@@ -8,7 +8,9 @@ from napari import Viewer
 from qtpy.QtCore import Qt
 
 from ...compute import Explanation
-from .canvas import COLOURS, Canvas, picture
+from .canvas import COLOURS
+from .canvas import Canvas
+from .canvas import picture
 
 
 class InspectorPlot(Canvas):

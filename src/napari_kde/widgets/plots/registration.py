@@ -7,8 +7,11 @@ import numpy as np
 import pyqtgraph as pg
 from napari import Viewer
 
-from ...compute import Landscape, Registration
-from .canvas import COLOURS, Canvas, picture
+from ...compute import Landscape
+from ...compute import Registration
+from .canvas import COLOURS
+from .canvas import Canvas
+from .canvas import picture
 
 
 class LandscapePlot(Canvas):

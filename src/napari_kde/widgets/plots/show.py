@@ -5,7 +5,9 @@ from typing import Any
 import napari
 import pyqtgraph as pg
 
-from ...compute import ChromaticityDensity, JointDensity, Landscape
+from ...compute import ChromaticityDensity
+from ...compute import JointDensity
+from ...compute import Landscape
 from .canvas import Canvas
 from .densities import DensityPlot
 from .registration import LandscapePlot

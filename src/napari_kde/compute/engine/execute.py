@@ -1,0 +1,223 @@
+"""The executor: map a filter over blocks, reduce blocks to one value, or assemble an output.
+
+Threads, progress, cancellation and dask are all handled here, so no operation has its own. Lazy
+and in-memory images give the same values.
+"""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arrays import Array, allocate
+from .blocks import (
+    Block,
+    Tiling,
+    block_at,
+    blocks_from_borders,
+    make_blocks,
+    region_shape,
+    relative_region,
+)
+from .image import ImageArray, Region, Triple
+from .progress import Progress, batches, steps, subprogress
+from .tasks import BlockTask, Crop, Shared
+from .threads import parallel_map
+
+R = TypeVar("R")
+
+# A lazy result has the source's chunks, cut down to this size so that a viewer's tile is quick.
+_CHUNK_PIXELS = 2**20
+# The most results of blocks that wait to be combined at one time.
+_REDUCE_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """The plan of a filter: each output pixel depends on the input within the tiling's halo.
+
+    `values` are the block's outer region of the image and then of each guide. They and `out` are
+    contiguous (channel, z, y, x).
+    """
+
+    # `apply(block, out, *values)` fills `out`, the block's core.
+    apply: Callable[..., None]
+    # For a block of one pixel, `weigh(block, *values)` is the weight of each outer pixel.
+    weigh: Callable[..., np.ndarray]
+    tiling: Tiling
+    passes: int = 1  # each filters the output of the one before
+    guides: tuple[ImageArray, ...] = ()
+    # The sums of the negative and of the positive weights, which bound the output's range.
+    weight_sums: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def total_halo(self) -> Triple:
+        """How far the input matters, over all the passes."""
+        z, y, x = (width * self.passes for width in self.tiling.halo)
+        return z, y, x
+
+
+def map_blocks(stencil: Stencil, image: ImageArray, progress: Progress = None) -> Array:
+    """A filter's result, on the axes of the image. It is lazy if the image or a guide is."""
+    images = [image, *stencil.guides]
+    chunks = next((each.chunks for each in images if each.lazy), None)
+    if chunks is None:
+        return _run_passes(stencil, image.whole, *images, progress=progress)
+
+    portable = replace(stencil, guides=())  # a task must not carry the whole guide with it
+    tasks = (
+        BlockTask(
+            block.plane,
+            block.core,
+            functools.partial(_run_passes, portable, block.inner),
+            tuple(Crop(each, block.plane, block.outer) for each in images),
+        )
+        for block in blocks_from_borders(image, _chunk_borders(chunks), stencil.total_halo)
+    )
+    return assemble_blocks(image.template(image.dtype), tasks, lazy=True)
+
+
+def map_region(
+    stencil: Stencil, image: ImageArray, planes: Sequence[slice], region: Region, progress: Progress
+) -> np.ndarray:
+    """Part of a filter's result. Only that part of the image and its halo are read."""
+    block = block_at(image, region, stencil.total_halo)
+    parts = [each.cropped(planes, block.outer).loaded() for each in (image, *stencil.guides)]
+    return _run_passes(stencil, block.inner, *parts, progress=progress)
+
+
+def reduce_blocks(
+    function: Callable[..., R],
+    tiling: Tiling,
+    images: Sequence[ImageArray],
+    progress: Progress = None,
+    combine: Callable[[Any, Any], R] = operator.iadd,
+) -> R:
+    """The results of `function(block, *values)` for all blocks, combined. The default is their sum.
+
+    `values` are the block's outer region of each image. Lazy images are streamed, and the blocks do
+    not depend on their chunks.
+    """
+
+    def reduce_tile(
+        blocks: Sequence[Block], tile: Region, *parts: ImageArray, progress: Progress = None
+    ) -> R:
+        def of_block(block: Block) -> R:
+            plane = block.plane if parts[0].stack_axes else ()
+            region = relative_region(block.outer, tile)
+            return function(block, *(part.read(plane, region) for part in parts))
+
+        results = (
+            parallel_map(of_block, batch, report)
+            for batch, report in batches(blocks, _REDUCE_BATCH, progress)
+        )
+        return functools.reduce(combine, itertools.chain.from_iterable(results))
+
+    blocks = make_blocks(images[0], tiling)
+    if any(image.lazy for image in images):
+        from .dask_stream import stream_tiles
+
+        return functools.reduce(combine, stream_tiles(reduce_tile, blocks, images, progress))
+    return reduce_tile(blocks, images[0].whole, *images, progress=progress)
+
+
+def collect_blocks(
+    function: Callable[..., R],
+    tiling: Tiling,
+    images: Sequence[ImageArray],
+    progress: Progress = None,
+) -> list[R]:
+    """As `reduce_blocks`, but keeping each block's result. Their order depends on the chunks."""
+    return reduce_blocks(lambda *arguments: [function(*arguments)], tiling, images, progress)
+
+
+def assemble_blocks(
+    template: ImageArray, tasks: Iterable[BlockTask], progress: Progress = None, *, lazy: bool
+) -> Array:
+    """An array with the template's axes and dtype, from tasks whose regions tile it.
+
+    A result too large for memory is refused before the tasks are listed, so pass a generator.
+    """
+    if lazy:
+        from .dask_graph import assemble_lazily
+
+        return assemble_lazily(template, tasks)
+
+    result = allocate(template.data.shape, template.data.dtype)
+
+    def run(shared: dict[Shared, Any], task: BlockTask) -> None:
+        arguments = [shared[x] if isinstance(x, Shared) else _read(x) for x in task.arguments]
+        template.view(result, task.plane, task.region)[...] = task.function(*arguments)
+
+    tasks = list(tasks)
+    done = 0
+    for needed, group in itertools.groupby(tasks, _shared_arguments):
+        shared = {each: each.function(*map(_read, each.crops)) for each in needed}
+        batch = list(group)
+        report = subprogress(progress, done / len(tasks), (done + len(batch)) / len(tasks))
+        parallel_map(functools.partial(run, shared), batch, report)
+        done += len(batch)
+    return result
+
+
+def _read(crop: Crop) -> ImageArray:
+    return crop.image.part(crop.plane, crop.region)
+
+
+def _shared_arguments(task: BlockTask) -> list[Shared]:
+    return [argument for argument in task.arguments if isinstance(argument, Shared)]
+
+
+def _run_passes(
+    stencil: Stencil,
+    region: Region,
+    image: ImageArray,
+    *guides: ImageArray,
+    progress: Progress = None,
+) -> np.ndarray:
+    """A region of a filter's result, for images in memory."""
+    regions = [image.whole] * (stencil.passes - 1) + [region]
+    for wanted, report in steps(regions, progress):
+        result = _run_pass(stencil, wanted, [image, *guides], report)
+        image = replace(image, data=result)
+    return result
+
+
+def _run_pass(
+    stencil: Stencil, region: Region, images: Sequence[ImageArray], progress: Progress
+) -> np.ndarray:
+    image = images[0]
+    template = image.template(image.dtype, region_shape(region)[3 - image.ndim :])
+    result = allocate(template.data.shape, image.dtype)
+
+    def run(block: Block) -> None:
+        out = image.view(result, block.plane, relative_region(block.core, region))
+        buffer = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
+        stencil.apply(block, buffer, *(each.read(block.plane, block.outer) for each in images))
+        if buffer is not out:
+            out[...] = buffer
+        if image.mask is not None:  # masked pixels come back as they were
+            valid = image.view(image.mask, block.plane, block.core)
+            np.copyto(out, image.view(image.data, block.plane, block.core), where=~valid)
+
+    parallel_map(run, make_blocks(image, stencil.tiling, region), progress)
+    return result
+
+
+def _chunk_borders(chunks: Sequence[tuple[int, ...]]) -> list[list[int]]:
+    """Along z, y and x: the borders of the source's chunks, and more inside the large ones."""
+    sides = [max(sizes) for sizes in chunks]
+    while math.prod(sides) > _CHUNK_PIXELS:
+        longest = int(np.argmax(np.multiply(sides, (32, 1, 1))))  # a viewer shows one z at a time
+        sides[longest] = math.ceil(sides[longest] / 2)
+    borders = []
+    for sizes, side in zip(chunks, sides, strict=True):
+        ends = list(itertools.accumulate(sizes, initial=0))
+        starts = [k for start, stop in itertools.pairwise(ends) for k in range(start, stop, side)]
+        borders.append([*starts, ends[-1]])
+    return borders
