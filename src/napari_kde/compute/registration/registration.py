@@ -121,7 +121,7 @@ class Registration:
     def load(path: str | os.PathLike[str]) -> "Registration":
         """Read a JSON file that `save` wrote."""
         try:
-            return Registration._from(json.loads(Path(path).read_bytes()))
+            return Registration.from_dict(json.loads(Path(path).read_bytes()))
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise ValueError(f"{path} is not JSON, or is damaged: {error}.") from None
         except KeyError as error:
@@ -130,7 +130,8 @@ class Registration:
             raise ValueError(f"{path} cannot be loaded: {error}") from None
 
     @classmethod
-    def _from(cls, saved: Any) -> "Registration":
+    def from_dict(cls, saved: Any) -> "Registration":
+        """The registration that `to_dict` describes."""
         if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
             raise ValueError("it is not a napari-kde registration.")
         if not isinstance(saved["version"], int):
@@ -151,9 +152,21 @@ class Registration:
             None if saved["units"] is None else tuple(map(str, saved["units"])),
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the JSON file, in plain Python types."""
+        return {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "matrix": self.matrix.tolist(),
+            "score": float(self.score),
+            "reliable": bool(self.reliable),
+            "reason": self.reason,
+            "centre": None if self.centre is None else list(map(float, self.centre)),
+            "units": None if self.units is None else list(self.units),
+        }
+
     def _json(self) -> str:
-        fields = vars(self) | {"matrix": self.matrix.tolist()}
-        return json.dumps({"format": _FORMAT, "version": _VERSION, **fields}, indent=2) + "\n"
+        return json.dumps(self.to_dict(), indent=2) + "\n"
 
     def _itk(self) -> str:
         """ITK's transforms take fixed points to moving ones, with the axes reversed."""
