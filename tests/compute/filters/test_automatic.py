@@ -6,7 +6,8 @@ import pytest
 from skimage import data
 
 import scenes
-from napari_kde import compute, samples
+from napari_kde import compute
+from napari_kde import samples
 
 EDGE_PRESERVING = {
     "bilateral": 0.95,

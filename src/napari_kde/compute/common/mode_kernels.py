@@ -37,35 +37,35 @@ class Points(NamedTuple):
 class KernelParams(NamedTuple):
     """The window, the weights and when to stop. Lengths and bandwidths are squared."""
 
-    pitch: Position  # the squared pixel size along each axis
+    spacing: Position  # the squared pixel size along each axis
     row: float32  # the pixel size along y, not squared
     extent: Position  # the window's radius along each axis, in that axis's pixels
     span: Triple  # how many pixels along each axis a window can hold
     radius: float32
-    tonal: float32
-    per_spatial: float32  # the reciprocals of the two bandwidths
-    per_tonal: float32
+    range_bandwidth: float32
+    inverse_spatial: float32  # the reciprocals of the two bandwidths
+    inverse_range: float32
     gaussian: bool
-    spatial_fall: float32  # what d² and Δ² take from the power of a Gaussian weight
-    tonal_fall: float32
+    spatial_decay: float32  # what d² and Δ² take from the power of a Gaussian weight
+    range_decay: float32
     tolerance: float32
-    leash: float32
+    max_displacement: float32
 
 
 @kernel
-def start(image: PaddedBlock, swarm: Points, active: np.ndarray) -> int:
+def start(image: PaddedBlock, points: Points, active: np.ndarray) -> int:
     """Put each point on its pixel. Those that are not missing are active."""
-    point = going = 0
+    point = n_active = 0
     for z in range(image.shape[0]):
         for y in range(image.shape[1]):
             for x in range(image.shape[2]):
-                at = swarm.starts[point] = image.first + z * image.slab + y * image.row + x
+                at = points.starts[point] = image.first + z * image.slab + y * image.row + x
                 for channel in range(len(image.planes)):
-                    swarm.values[channel, point] = image.values[image.planes[channel] + at]
-                active[going] = point
-                going += image.values[at] < simd.MISSING_SENTINEL / 2
+                    points.values[channel, point] = image.values[image.planes[channel] + at]
+                active[n_active] = point
+                n_active += image.values[at] < simd.MISSING_SENTINEL / 2
                 point += 1
-    return going
+    return n_active
 
 
 @inline
@@ -77,28 +77,28 @@ def _first(position: float32, extent: float32) -> tuple[int, float32]:
 
 @inline
 def _corner(
-    image: PaddedBlock, swarm: Points, rule: KernelParams, point: int, centroid: Position
+    image: PaddedBlock, points: Points, params: KernelParams, point: int, centroid: Position
 ) -> tuple[int, float32, float32, float32]:
     """The first pixel of a point's window, for things that lie `centroid` beyond their pixel."""
-    z, dz = _first(swarm.positions[point, 0] - centroid[0], rule.extent[0])
-    y, dy = _first(swarm.positions[point, 1] - centroid[1], rule.extent[1])
-    x, dx = _first(swarm.positions[point, 2] - centroid[2], rule.extent[2])
-    return swarm.starts[point] + z * image.slab + y * image.row + x, dz, dy, dx
+    z, dz = _first(points.positions[point, 0] - centroid[0], params.extent[0])
+    y, dy = _first(points.positions[point, 1] - centroid[1], params.extent[1])
+    x, dx = _first(points.positions[point, 2] - centroid[2], params.extent[2])
+    return points.starts[point] + z * image.slab + y * image.row + x, dz, dy, dx
 
 
 @inline
-def _weight(rule: KernelParams, inside: Vector, distance: Vector, step: Vector) -> Vector:
+def _weight(params: KernelParams, inside: Vector, distance: Vector, step: Vector) -> Vector:
     apart = simd.squared_norm(step)
-    if rule.gaussian:
-        power = simd.BIAS - distance * rule.spatial_fall - apart * rule.tonal_fall
+    if params.gaussian:
+        power = simd.BIAS - distance * params.spatial_decay - apart * params.range_decay
         return simd.where(inside, simd.biased_exp2(power), 0)
-    return simd.where(inside & (apart <= rule.tonal), 1, 0)
+    return simd.where(inside & (apart <= params.range_bandwidth), 1, 0)
 
 
 @inline
 def _advance(
-    swarm: Points,
-    rule: KernelParams,
+    points: Points,
+    params: KernelParams,
     point: int,
     mass: Vector,
     pull: tuple[Vector, Vector, Vector],
@@ -112,50 +112,59 @@ def _advance(
     moved = strayed = changed = float32(0)
     for axis in range(3):
         step = sums[1 + axis] * share
-        position = swarm.positions[point, axis] + step
-        swarm.positions[point, axis] = position
-        moved += step * step * rule.pitch[axis]
-        strayed += position * position * rule.pitch[axis]
-    for channel in range(len(swarm.planes)):
+        position = points.positions[point, axis] + step
+        points.positions[point, axis] = position
+        moved += step * step * params.spacing[axis]
+        strayed += position * position * params.spacing[axis]
+    for channel in range(len(points.planes)):
         step = sums[4 + channel] * share
-        swarm.values[channel, point] += step
+        points.values[channel, point] += step
         changed += step * step
-    length = moved * rule.per_spatial + changed * rule.per_tonal
-    return bool((length >= rule.tolerance) & (length > 0) & (strayed <= rule.leash))
+    length = moved * params.inverse_spatial + changed * params.inverse_range
+    return bool((length >= params.tolerance) & (length > 0) & (strayed <= params.max_displacement))
 
 
 @kernel
-def over_pixels(image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray) -> int:
+def over_pixels(
+    image: PaddedBlock, points: Points, params: KernelParams, active: np.ndarray
+) -> int:
     """The density is a sum over pixels."""
-    going = 0
+    n_active = 0
     for point in active:
-        value = simd.broadcast(swarm.values, swarm.planes, point)
-        corner, z, y, x = _corner(image, swarm, rule, point, (float32(0), float32(0), float32(0)))
+        value = simd.broadcast(points.values, points.planes, point)
+        corner, z, y, x = _corner(
+            image, points, params, point, (float32(0), float32(0), float32(0))
+        )
         mass = pull_z = pull_y = pull_x = simd.full(0)
         moment = simd.zeros_like(value)
-        for k in range(rule.span[0]):
+        for k in range(params.span[0]):
             dz = z + float32(k)
-            for column in range(0, rule.span[2], simd.WIDTH):
-                dx, dy = simd.ramp() + (x + float32(column)), simd.full(y * rule.row)
-                across = dx * dx * rule.pitch[2] + dz * dz * rule.pitch[0]
+            for column in range(0, params.span[2], simd.WIDTH):
+                dx, dy = simd.ramp() + (x + float32(column)), simd.full(y * params.row)
+                across = dx * dx * params.spacing[2] + dz * dz * params.spacing[0]
                 at, strip = corner + k * image.slab + column, simd.full(0)
-                for _ in range(rule.span[1]):
+                for _ in range(params.span[1]):
                     distance = dy * dy + across
                     step = simd.load(image.values, image.planes, at) - value
-                    weight = _weight(rule, distance <= rule.radius, distance, step)
+                    weight = _weight(params, distance <= params.radius, distance, step)
                     strip += weight
                     pull_y += weight * dy
                     moment += weight * step
-                    dy += rule.row
+                    dy += params.row
                     at += image.row
                 mass += strip
                 pull_z += strip * dz
                 pull_x += strip * dx
-        active[going] = point
-        going += _advance(
-            swarm, rule, point, mass, (pull_z, pull_y * (float32(1) / rule.row), pull_x), moment
+        active[n_active] = point
+        n_active += _advance(
+            points,
+            params,
+            point,
+            mass,
+            (pull_z, pull_y * (float32(1) / params.row), pull_x),
+            moment,
         )
-    return going
+    return n_active
 
 
 @inline
@@ -172,50 +181,50 @@ def _centroid(mesh: Mesh, simplex: int) -> Position:
 
 @kernel
 def over_simplices(
-    image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray, mesh: Mesh
+    image: PaddedBlock, points: Points, params: KernelParams, active: np.ndarray, mesh: Mesh
 ) -> int:
     """The density is an integral over the continuous image, taken by quadrature.
 
     A simplex with a missing vertex has no weight, since each point holds some of every vertex.
     """
-    going = 0
+    n_active = 0
     for point in active:
-        value = simd.broadcast(swarm.values, swarm.planes, point)
+        value = simd.broadcast(points.values, points.planes, point)
         mass = pull_z = pull_y = pull_x = simd.full(0)
         moment = simd.zeros_like(value)
         for simplex in range(len(mesh.vertices)):
-            corner, z, y, x = _corner(image, swarm, rule, point, _centroid(mesh, simplex))
-            for line in range(rule.span[0] * rule.span[1]):
-                k, j = divmod(line, rule.span[1])
+            corner, z, y, x = _corner(image, points, params, point, _centroid(mesh, simplex))
+            for line in range(params.span[0] * params.span[1]):
+                k, j = divmod(line, params.span[1])
                 dz, dy = z + float32(k), y + float32(j)
-                across = dz * dz * rule.pitch[0] + dy * dy * rule.pitch[1]
-                if across > rule.radius:
+                across = dz * dz * params.spacing[0] + dy * dy * params.spacing[1]
+                if across > params.radius:
                     continue
-                for column in range(0, rule.span[2], simd.WIDTH):
+                for column in range(0, params.span[2], simd.WIDTH):
                     dx = simd.ramp() + (x + float32(column))
-                    inside = dx * dx * rule.pitch[2] + across <= rule.radius
+                    inside = dx * dx * params.spacing[2] + across <= params.radius
                     at = corner + k * image.slab + j * image.row + column
                     base = _vertex(image, at, mesh, simplex, 0)
                     a = _vertex(image, at, mesh, simplex, 1) - base
                     b = _vertex(image, at, mesh, simplex, 2) - base
                     c = _vertex(image, at, mesh, simplex, 3) - base
                     base -= value
-                    for n in range(len(mesh.shares)):
-                        step = base + a * mesh.shares[n, 0] + b * mesh.shares[n, 1]
-                        step += c * mesh.shares[n, 2]
+                    for n in range(len(mesh.barycentric)):
+                        step = base + a * mesh.barycentric[n, 0] + b * mesh.barycentric[n, 1]
+                        step += c * mesh.barycentric[n, 2]
                         pz, py = dz + mesh.points[simplex, n, 0], dy + mesh.points[simplex, n, 1]
                         px = dx + mesh.points[simplex, n, 2]
-                        distance = px * px * rule.pitch[2]
-                        distance += pz * pz * rule.pitch[0] + py * py * rule.pitch[1]
-                        weight = _weight(rule, inside, distance, step)
+                        distance = px * px * params.spacing[2]
+                        distance += pz * pz * params.spacing[0] + py * py * params.spacing[1]
+                        weight = _weight(params, inside, distance, step)
                         mass += weight
                         pull_z += weight * pz
                         pull_y += weight * py
                         pull_x += weight * px
                         moment += weight * step
-        active[going] = point
-        going += _advance(swarm, rule, point, mass, (pull_z, pull_y, pull_x), moment)
-    return going
+        active[n_active] = point
+        n_active += _advance(points, params, point, mass, (pull_z, pull_y, pull_x), moment)
+    return n_active
 
 
 # Every triangle is made at least this thick in value, in bandwidths, so that a flat one has area.
@@ -277,35 +286,37 @@ def _clip_triangle(
 
 @kernel
 def over_triangles(
-    image: PaddedBlock, swarm: Points, rule: KernelParams, active: np.ndarray, mesh: Mesh
+    image: PaddedBlock, points: Points, params: KernelParams, active: np.ndarray, mesh: Mesh
 ) -> int:
     """The same integral, exactly: for one channel in the (y, x) plane with a flat kernel."""
-    going = 0
-    limit = np.sqrt(rule.tonal) + float32(2) * _THICKNESS
+    n_active = 0
+    limit = np.sqrt(params.range_bandwidth) + float32(2) * _THICKNESS
     for point in active:
-        value = simd.broadcast(swarm.values, swarm.planes, point)
+        value = simd.broadcast(points.values, points.planes, point)
         mass = pull_y = pull_x = moment = simd.full(0)
         for simplex in range(2):
             centroid = _centroid(mesh, simplex)
-            corner, _, y, x = _corner(image, swarm, rule, point, centroid)
+            corner, _, y, x = _corner(image, points, params, point, centroid)
             # The vertices are (0, 0), then (1, 0) or (0, 1), then (1, 1).
             down = mesh.vertices[simplex, 1, 1] == 1
-            for j in range(rule.span[1]):
+            for j in range(params.span[1]):
                 dy = y + float32(j)
-                for column in range(0, rule.span[2], simd.WIDTH):
+                for column in range(0, params.span[2], simd.WIDTH):
                     dx = simd.ramp() + (x + float32(column))
                     at = corner + j * image.row + column
                     u = _vertex(image, at, mesh, simplex, 0) - value
                     v = _vertex(image, at, mesh, simplex, 1) - value
                     w = _vertex(image, at, mesh, simplex, 2) - value
                     area, part, of_u, of_w = _clip_triangle(u, v, w, limit)
-                    inside = dx * dx * rule.pitch[2] + dy * dy * rule.pitch[1] <= rule.radius
+                    inside = (
+                        dx * dx * params.spacing[2] + dy * dy * params.spacing[1] <= params.radius
+                    )
                     inside = inside & (u + v + w < simd.MISSING_SENTINEL / 2)
                     of_y, of_x = (area - of_u, of_w) if down else (of_w, area - of_u)
                     mass += simd.where(inside, area, 0)
                     moment += simd.where(inside, part, 0)
                     pull_y += simd.where(inside, area * (dy - centroid[1]) + of_y, 0)
                     pull_x += simd.where(inside, area * (dx - centroid[2]) + of_x, 0)
-        active[going] = point
-        going += _advance(swarm, rule, point, mass, (simd.full(0), pull_y, pull_x), moment)
-    return going
+        active[n_active] = point
+        n_active += _advance(points, params, point, mass, (simd.full(0), pull_y, pull_x), moment)
+    return n_active

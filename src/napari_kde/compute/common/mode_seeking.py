@@ -35,7 +35,7 @@ EstimatorOption: TypeAlias = Annotated[
 ]
 
 # A point stops once it is this many spatial bandwidths from its start, which bounds the halo.
-_LEASH = 3
+_MAX_DISPLACEMENT = 3
 # About how many pixels' worth of work the exact clipping of one triangle is.
 _TRIANGLE_COST = 8
 
@@ -44,67 +44,73 @@ _TRIANGLE_COST = 8
 class MeanShiftPlan:
     """How the points of one image move, whichever block they are in."""
 
-    rule: mode_kernels.KernelParams
-    units: Normalization
+    params: mode_kernels.KernelParams
+    normalization: Normalization
     iterations: int
     mesh: Mesh | None
     exact: bool
     halo: Triple
-    pixels: int
+    max_pixels: int
 
-    def swarms(self, image: PaddedBlock) -> Iterator[mode_kernels.Points]:
+    def trajectory(self, image: PaddedBlock) -> Iterator[mode_kernels.Points]:
         """The block's points at their start and after each step. One swarm is moved in place."""
         count = math.prod(image.shape)
         values, active = np.empty((len(image.planes), count), float32), np.empty(count, np.uint32)
         positions = np.zeros((count, 3), float32)
-        swarm = mode_kernels.Points(
+        points = mode_kernels.Points(
             np.empty(count, np.int64), positions, values, channel_offsets(values)
         )
-        going = mode_kernels.start(image, swarm, active)
-        yield swarm
+        n_active = mode_kernels.start(image, points, active)
+        yield points
         for _ in range(self.iterations):
             if self.mesh is None:
-                going = mode_kernels.over_pixels(image, swarm, self.rule, active[:going])
+                n_active = mode_kernels.over_pixels(image, points, self.params, active[:n_active])
             else:
                 step = mode_kernels.over_triangles if self.exact else mode_kernels.over_simplices
-                going = step(image, swarm, self.rule, active[:going], self.mesh)
-            yield swarm
-            if not going:
+                n_active = step(image, points, self.params, active[:n_active], self.mesh)
+            yield points
+            if not n_active:
                 break
 
     def modes(self, block: Block, values: np.ndarray) -> np.ndarray:
         """The values at which the block's points stop, in `units`, with NaN where missing."""
-        *_, swarm = self.swarms(pad_block(values, block.geometry, self.units))
-        return np.where(swarm.values < simd.MISSING_SENTINEL / 2, swarm.values, np.nan).reshape(
+        *_, points = self.trajectory(pad_block(values, block.geometry, self.normalization))
+        return np.where(points.values < simd.MISSING_SENTINEL / 2, points.values, np.nan).reshape(
             -1, *block.shape
         )
 
-    def work(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
+    def apply(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
         """Give each pixel the value at which its point stops."""
-        swarms = self.swarms(pad_block(values, block.geometry, self.units))
-        shifts = -next(swarms).values
-        shifts += [*swarms][-1].values
-        for made, given, shift, scale in zip(out, values, shifts, self.units.scale, strict=True):
+        trajectory = self.trajectory(pad_block(values, block.geometry, self.normalization))
+        shifts = -next(trajectory).values
+        shifts += [*trajectory][-1].values
+        for made, given, shift, scale in zip(
+            out, values, shifts, self.normalization.scale, strict=True
+        ):
             np.add(given[block.inner], shift.reshape(made.shape) / scale, out=made)
             # Rounding must not carry a mean past the values that it was taken from.
             np.clip(made, np.fmin.reduce(given, None), np.fmax.reduce(given, None), out=made)
 
     def weigh(self, block: Block, values: np.ndarray) -> np.ndarray:
         """The weights of the pixels around the place where a block's first point stops."""
-        *_, swarm = self.swarms(pad_block(values, block.geometry, self.units))
-        rule, units = self.rule, self.units
-        steps = np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - swarm.positions[0]
-        squares = steps**2 @ rule.pitch
-        spatial = (squares <= rule.radius) * np.exp(-squares * rule.per_spatial * rule.gaussian / 2)
-        mode = swarm.values[:, 0] / units.scale + units.offset
-        widths = units.bandwidth / units.scale
-        return window.normalised(
-            spatial * window.range_weights(values, mode, widths, rule.gaussian), values
+        *_, points = self.trajectory(pad_block(values, block.geometry, self.normalization))
+        params, normalization = self.params, self.normalization
+        steps = (
+            np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - points.positions[0]
+        )
+        squares = steps**2 @ params.spacing
+        spatial = (squares <= params.radius) * np.exp(
+            -squares * params.inverse_spatial * params.gaussian / 2
+        )
+        mode = points.values[:, 0] / normalization.scale + normalization.offset
+        widths = normalization.bandwidth / normalization.scale
+        return window.normalize_weights(
+            spatial * window.range_weights(values, mode, widths, params.gaussian), values
         )
 
     @property
     def stencil(self) -> Stencil:
-        return Stencil(self.work, self.weigh, Tiling(self.pixels, self.halo))
+        return Stencil(self.apply, self.weigh, Tiling(self.max_pixels, self.halo))
 
 
 def plan_mean_shift(
@@ -118,14 +124,14 @@ def plan_mean_shift(
 ) -> MeanShiftPlan:
     """The plan for the options of `mean_shift`."""
     radius = 2 * spatial_bandwidth if kernel == "gaussian" else spatial_bandwidth
-    window.checked_reach(image, radius, "spatial_bandwidth")
+    window.checked_radii(image, radius, "spatial_bandwidth")
     bandwidths = image.per_channel(range_bandwidth, "range_bandwidth")
-    return climb(
+    return plan_steps(
         image, radius, spatial_bandwidth, bandwidths, kernel, estimator, max_iterations, tolerance
     )
 
 
-def climb(
+def plan_steps(
     image: ImageArray,
     radius: float,
     spatial_bandwidth: float,
@@ -136,14 +142,16 @@ def climb(
     tolerance: float = 0,
 ) -> MeanShiftPlan:
     """Plan a climb. An infinite spatial bandwidth weighs all within `radius` alike."""
-    units = Normalization.of(image, bandwidths)
+    normalization = Normalization.of(image, bandwidths)
     extended = np.array(image.shape) > 1
     spacing, lengths = np.array(image.spacing), np.array(image.shape) - 1
     extent = np.minimum(radius * window.RADIUS_TOLERANCE / spacing, lengths)
     span = (2 * extent).astype(int) + 1
     # On a mesh, one step can be a pixel longer than the radius.
-    travel = np.minimum(_LEASH * spatial_bandwidth / spacing, max(iterations - 1, 0) * (extent + 1))
-    tonal = units.bandwidth**2
+    travel = np.minimum(
+        _MAX_DISPLACEMENT * spatial_bandwidth / spacing, max(iterations - 1, 0) * (extent + 1)
+    )
+    range_bandwidth = normalization.bandwidth**2
 
     cells, exact = None, False
     cost = (
@@ -152,23 +160,25 @@ def climb(
     if estimator == "isocontour" and extended.any():
         cells = mesh(tuple(extended.tolist()))
         exact = image.channels == 1 and kernel == "flat" and extended.tolist() == [0, 1, 1]
-        cost *= len(cells.vertices) * (_TRIANGLE_COST if exact else len(cells.shares))
+        cost *= len(cells.vertices) * (_TRIANGLE_COST if exact else len(cells.barycentric))
     halo = (np.ceil(np.minimum(travel, lengths) + extent) + 1 + (cells is not None)) * extended
 
-    rule = mode_kernels.KernelParams(
-        pitch=tuple((spacing**2).astype(float32)),
+    params = mode_kernels.KernelParams(
+        spacing=tuple((spacing**2).astype(float32)),
         extent=tuple(extent.astype(float32)),
         span=tuple(span.tolist()),
         radius=float32(min(radius * window.RADIUS_TOLERANCE, 1e18) ** 2),
-        per_spatial=float32(spatial_bandwidth**-2),
-        per_tonal=float32(1 / tonal),
+        inverse_spatial=float32(spatial_bandwidth**-2),
+        inverse_range=float32(1 / range_bandwidth),
         row=float32(spacing[1]),
-        tonal=float32(tonal),
+        range_bandwidth=float32(range_bandwidth),
         gaussian=kernel == "gaussian",
-        spatial_fall=float32(window.EXP2_SCALE / spatial_bandwidth**2),
-        tonal_fall=float32(window.EXP2_SCALE / tonal),
+        spatial_decay=float32(window.EXP2_SCALE / spatial_bandwidth**2),
+        range_decay=float32(window.EXP2_SCALE / range_bandwidth),
         tolerance=float32(tolerance**2),
-        leash=float32(min(_LEASH * spatial_bandwidth, 1e18) ** 2),
+        max_displacement=float32(min(_MAX_DISPLACEMENT * spatial_bandwidth, 1e18) ** 2),
     )
     z, y, x = halo.astype(int).tolist()
-    return MeanShiftPlan(rule, units, iterations, cells, exact, (z, y, x), block_pixels(cost))
+    return MeanShiftPlan(
+        params, normalization, iterations, cells, exact, (z, y, x), block_pixels(cost)
+    )

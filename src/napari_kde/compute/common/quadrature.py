@@ -18,7 +18,7 @@ class Mesh(NamedTuple):
 
     vertices: np.ndarray  # (simplex, 4, axis)
     centroids: np.ndarray  # (simplex, axis)
-    shares: np.ndarray  # (point, 3): how much of each of the last three vertices a point holds
+    barycentric: np.ndarray  # (point, 3): how much of each of the last three vertices a point holds
     points: np.ndarray  # (simplex, point, axis), from the centroid
 
 
@@ -36,12 +36,12 @@ def mesh(extended: tuple[bool, ...]) -> Mesh:
     centroids = (np.array(orders) + 1) / (ndim + 1)
     fine = (np.indices((cuts,) * ndim).reshape(ndim, -1).T[:, None] + centroids).reshape(-1, ndim)
     inside = fine[(np.diff(fine, axis=1) < 0).all(axis=1)] / cuts
-    shares = -np.diff(inside, axis=1, append=0)
+    barycentric = -np.diff(inside, axis=1, append=0)
 
-    points = shares @ paths[:, 1:] - paths.mean(axis=1, keepdims=True)
+    points = barycentric @ paths[:, 1:] - paths.mean(axis=1, keepdims=True)
     return Mesh(
         np.pad(paths, ((0, 0), (0, 3 - ndim), (0, 0)), mode="edge"),
         paths.mean(axis=1).astype(np.float32),
-        np.pad(shares, ((0, 0), (0, 3 - ndim))).astype(np.float32),
+        np.pad(barycentric, ((0, 0), (0, 3 - ndim))).astype(np.float32),
         points.astype(np.float32),
     )

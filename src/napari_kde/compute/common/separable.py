@@ -7,20 +7,32 @@ import numpy as np
 
 from ..engine.blocks import Block, Tiling, block_pixels
 from ..engine.execute import Stencil
-from ..engine.image import Region
+from ..engine.image import ImageArray, Region
 from ..engine.jit import inline, kernel
-from .window import normalised
+from .window import normalize_weights
 
 # Longer runs of equal taps are summed at a cost that hardly grows with their length.
 _LONG_RUN = 15
 # Sums are built up this many at a time, so that they stay in the fastest cache.
 _STRIP = 2048
+# Smaller taps are below the precision of any sum, and would be slow denormals in float32.
+_MIN_TAP = 1e-20
+
+
+def binomial_taps(image: ImageArray, size: float) -> list[np.ndarray]:
+    """Along each axis, the coefficients whose variance is nearest to the same in real space."""
+    rows = []
+    for step, length in zip(image.spacing, image.shape, strict=True):
+        power = 2 * math.floor((size - 1) / 2 / step**2 + 0.5) if length > 1 else 0
+        row = np.array([math.comb(power, k) / 2**power for k in range(power + 1)])
+        rows.append(row[row > _MIN_TAP])
+    return rows
 
 
 def separable(taps: Sequence[np.ndarray]) -> Stencil:
     """The filter with these taps along z, y and x. Each row is odd, symmetric and sums to 1."""
 
-    def work(block: Block, out: np.ndarray, values: np.ndarray) -> None:
+    def apply(block: Block, out: np.ndarray, values: np.ndarray) -> None:
         smooth(out, values, taps, block.inner)
 
     def weigh(block: Block, values: np.ndarray) -> np.ndarray:
@@ -28,13 +40,13 @@ def separable(taps: Sequence[np.ndarray]) -> Stencil:
             row[len(row) // 2 - start :][:length]
             for row, start, length in zip(taps, block.margin, values.shape[1:], strict=True)
         )
-        return normalised(z[:, None, None] * y[:, None] * x, values)
+        return normalize_weights(z[:, None, None] * y[:, None] * x, values)
 
     z, y, x = (len(row) // 2 for row in taps)
     cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
     # A block several halos wide keeps the halo's share of the work from growing with the size.
-    pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * reach + 1 for reach in (z, y, x)))
-    return Stencil(work, weigh, Tiling(pixels, (z, y, x)))
+    pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * radius + 1 for radius in (z, y, x)))
+    return Stencil(apply, weigh, Tiling(pixels, (z, y, x)))
 
 
 def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> None:
@@ -46,22 +58,22 @@ def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inne
             _within(row, span.start, span.stop, length)
             for row, span, length in zip(taps, inner, values.shape[1:], strict=True)
         )
-        _normalise(out, np.ascontiguousarray(_sums(values, taps, inner)), (low, high), *totals)
+        _normalize(out, np.ascontiguousarray(_sums(values, taps, inner)), (low, high), *totals)
     else:
-        counts = np.isfinite(values).all(axis=0, keepdims=True)
-        low = values.min(where=counts, initial=np.inf)
-        high = values.max(where=counts, initial=-np.inf)
+        valid = np.isfinite(values).all(axis=0, keepdims=True)
+        low = values.min(where=valid, initial=np.inf)
+        high = values.max(where=valid, initial=-np.inf)
         out[...] = values[core]
-        np.divide(*sums_of_known(values, counts, taps, inner), out=out, where=counts[core])
-        np.clip(out, low, high, out=out, where=counts[core])
+        np.divide(*sums_of_valid(values, valid, taps, inner), out=out, where=valid[core])
+        np.clip(out, low, high, out=out, where=valid[core])
 
 
-def sums_of_known(
-    values: np.ndarray, counts: np.ndarray, taps: Sequence[np.ndarray], inner: Region
+def sums_of_valid(
+    values: np.ndarray, valid: np.ndarray, taps: Sequence[np.ndarray], inner: Region
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted sum of the values that count, and the sum of their weights."""
-    known = np.where(counts, values, 0)
-    return _sums(known, taps, inner), _sums(counts.astype(values.dtype), taps, inner)
+    known = np.where(valid, values, 0)
+    return _sums(known, taps, inner), _sums(valid.astype(values.dtype), taps, inner)
 
 
 def _is_long_run(row: np.ndarray) -> bool:
@@ -137,16 +149,16 @@ def _add(
 @kernel
 def _within(row: np.ndarray, start: int, stop: int, length: int) -> np.ndarray:
     """At each position of a line, the sum of the taps that fall on the line."""
-    reach, running = len(row) // 2, np.cumsum(row)
+    radius, running = len(row) // 2, np.cumsum(row)
     sums = np.empty(stop - start)
     for i in range(start, stop):
-        lost = running[reach - i - 1] if i < reach else 0.0
-        sums[i - start] = running[min(reach + length - 1 - i, 2 * reach)] - lost
+        lost = running[radius - i - 1] if i < radius else 0.0
+        sums[i - start] = running[min(radius + length - 1 - i, 2 * radius)] - lost
     return sums
 
 
 @kernel
-def _normalise(
+def _normalize(
     out: np.ndarray,
     sums: np.ndarray,
     limits: tuple[float, float],
@@ -170,14 +182,14 @@ def _means_down(out: np.ndarray, values: np.ndarray, start: int, size: int) -> N
     a running sum it never subtracts, so a huge value leaves no trace outside its own windows.
     """
     total = np.empty(out.shape[1], out.dtype)
-    share = out.dtype.type(1 / size)
+    weight = out.dtype.type(1 / size)
     for stretch in range(0, len(out), size):
         top = start + stretch - size // 2
         total[:] = 0
         for i in range(size - 1, -1, -1):
             if 0 <= top + i < len(values):
                 for x in range(len(total)):
-                    total[x] += share * values[top + i, x]
+                    total[x] += weight * values[top + i, x]
             if stretch + i < len(out):
                 for x in range(len(total)):
                     out[stretch + i, x] = total[x]
@@ -185,7 +197,7 @@ def _means_down(out: np.ndarray, values: np.ndarray, start: int, size: int) -> N
         for i in range(1, min(size, len(out) - stretch)):
             if top + size + i - 1 < len(values):
                 for x in range(len(total)):
-                    total[x] += share * values[top + size + i - 1, x]
+                    total[x] += weight * values[top + size + i - 1, x]
             for x in range(len(total)):
                 out[stretch + i, x] += total[x]
 
@@ -197,7 +209,7 @@ def _means_along(out: np.ndarray, values: np.ndarray, start: int, size: int) -> 
     Runs of 1, 2, 4 and so on are summed by doubling, and a window is one run for each bit of its
     size. That never subtracts either.
     """
-    count, first, share = out.shape[1], start - size // 2, out.dtype.type(1 / size)
+    count, first, weight = out.shape[1], start - size // 2, out.dtype.type(1 / size)
     runs, doubled = np.empty(count + size - 1, out.dtype), np.empty(count + size - 1, out.dtype)
     for r in range(len(out)):
         into = out[r]
@@ -205,7 +217,7 @@ def _means_along(out: np.ndarray, values: np.ndarray, start: int, size: int) -> 
         given, known = values[r, first + lead :][: len(runs) - lead], runs[lead:]
         runs[:lead], known[len(given) :] = 0, 0
         for i in range(len(given)):
-            known[i] = share * given[i]
+            known[i] = weight * given[i]
         for i in range(count):  # the size is odd
             into[i] = runs[i]
         length = covered = 1

@@ -20,7 +20,7 @@ EXP2_SCALE = math.log2(math.e) / 2 * simd.OCTAVE
 RADIUS_TOLERANCE = 1 + 1e-6
 
 
-def reach(image: ImageArray, radius: float) -> Triple:
+def radii(image: ImageArray, radius: float) -> Triple:
     """Whole pixels within the radius along each axis. No window is wider than the image."""
     z, y, x = (
         int(min(radius * RADIUS_TOLERANCE / step, length - 1))
@@ -29,9 +29,9 @@ def reach(image: ImageArray, radius: float) -> Triple:
     return z, y, x
 
 
-def checked_reach(image: ImageArray, radius: float, name: str) -> Triple:
+def checked_radii(image: ImageArray, radius: float, name: str) -> Triple:
     """The reach of a window within the limit. `name` is the option to blame for one beyond it."""
-    z, y, x = reach(image, radius)
+    z, y, x = radii(image, radius)
     pixels = (2 * z + 1) * (2 * y + 1) * (2 * x + 1)
     if pixels > MAX_PIXELS:
         raise ValueError(
@@ -47,12 +47,12 @@ class Window:
 
     steps: np.ndarray  # to each, along (z, y, x)
     squares: np.ndarray  # their squared distances
-    reach: Triple
+    radii: Triple
 
     @classmethod
     def of(cls, image: ImageArray, radius: float, name: str, *, square: bool = False) -> "Window":
         """`name` is the option to blame if it is too large."""
-        extent = checked_reach(image, radius, name)
+        extent = checked_radii(image, radius, name)
         return _window(extent, image.spacing, math.inf if square else radius)
 
 
@@ -64,7 +64,7 @@ def _window(extent: Triple, spacing: tuple[float, ...], radius: float) -> Window
     return Window(np.ascontiguousarray(steps[inside]), squares[inside], extent)
 
 
-def laid_out(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def scatter_weights(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weights of the steps from a block's first pixel, over its outer region."""
     laid, at = np.zeros(region_shape(block.outer)), steps + block.margin
     inside = np.all((at >= 0) & (at < laid.shape), axis=1)
@@ -81,7 +81,7 @@ def range_weights(
     return np.nan_to_num(np.exp(-squares / 2) if gaussian else 1.0 * (squares <= 1))
 
 
-def normalised(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+def normalize_weights(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The weights of the pixels that count, summing to 1 if there are any."""
     weights = weights * np.isfinite(values).all(axis=0)
     return weights / (weights.sum() or 1)

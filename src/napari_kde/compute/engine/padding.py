@@ -16,7 +16,7 @@ from .jit import kernel
 _LIMIT = 1e15
 _VAST = 1e12
 # A scale and its reciprocal must both be ordinary numbers of the image's type.
-_LARGEST_SCALE = {np.float32: 2.0**124, np.float64: 2.0**1020}
+_MAX_SCALE = {np.float32: 2.0**124, np.float64: 2.0**1020}
 
 
 class Normalization(NamedTuple):
@@ -46,7 +46,7 @@ class Normalization(NamedTuple):
             offset = np.zeros(len(widths), dtype)
         else:
             offset = sampling.typical_value(*sampling.sample_tiles([image], 1))
-        most = _LARGEST_SCALE[dtype.type]
+        most = _MAX_SCALE[dtype.type]
         scale = np.array([min(max(bandwidth / width, 1 / most), most) for width in widths], dtype)
         return cls(offset, scale, bandwidth, tuple(range(len(widths))))
 
@@ -68,9 +68,11 @@ class PaddedBlock(NamedTuple):
 
 
 @kernel
-def pad_block(values: np.ndarray, frame: BlockGeometry, units: Normalization) -> PaddedBlock:
+def pad_block(
+    values: np.ndarray, geometry: BlockGeometry, normalization: Normalization
+) -> PaddedBlock:
     """The padded form of a block's outer region."""
-    (depth, height, width), (z, y, x), margin = frame
+    (depth, height, width), (z, y, x), margin = geometry
     # The core's rows start on cache lines, which spares the commonest loads a second line.
     lead = round_up_to_vectors(x)
     row = lead + round_up_to_vectors(width + x) + simd.WIDTH
@@ -78,12 +80,12 @@ def pad_block(values: np.ndarray, frame: BlockGeometry, units: Normalization) ->
     plane = (depth + 2 * z) * slab
     spare = np.empty(len(values) * plane + 2 * simd.WIDTH, np.float32)
     flat = spare[-np.int64(spare.ctypes.data) // 4 % simd.WIDTH :]
-    first, planes = z * slab + y * row + lead, units.channels
+    first, planes = z * slab + y * row + lead, normalization.channels
     corner = first - margin[0] * slab - margin[1] * row - margin[2]
-    _fill(flat, corner, (plane, slab, row), values, units.offset, units.scale)
+    _fill(flat, corner, (plane, slab, row), values, normalization.offset, normalization.scale)
     for channel in range(len(planes)):
         planes = tuple_setitem(planes, channel, channel * plane)
-    return PaddedBlock(flat, planes, first, slab, row, frame.shape)
+    return PaddedBlock(flat, planes, first, slab, row, geometry.shape)
 
 
 @register_jitable
@@ -118,9 +120,9 @@ def _fill(
             given, into, filled = values[c, z, y], padded[start:], start + width
             for x in range(width):
                 value = np.float32((given[x] - zero) * gain)
-                counts = given[x] - given[x] == 0
-                into[x] = min(max(value, -limit), limit) if counts else far
-                missing |= not counts
+                valid = given[x] - given[x] == 0
+                into[x] = min(max(value, -limit), limit) if valid else far
+                missing |= not valid
     padded[filled:] = far
     for at in range(plane * (missing and channels > 1)):  # missing in one channel is missing in all
         for c in range(channels):

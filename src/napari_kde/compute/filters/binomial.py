@@ -1,30 +1,14 @@
 """The binomial filter."""
 
-import math
 from typing import Annotated
 
-import numpy as np
-
-from ..common.separable import separable
+from ..common.separable import binomial_taps, separable
 from ..engine.execute import Stencil
 from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress
 from .sure import tune_size
-
-# Smaller taps are below the precision of any sum, and would be slow denormals in float32.
-_SMALLEST_TAP = 1e-20
-
-
-def binomial_taps(image: ImageArray, size: float) -> list[np.ndarray]:
-    """Along each axis, the coefficients whose variance is nearest to the same in real space."""
-    rows = []
-    for step, length in zip(image.spacing, image.shape, strict=True):
-        power = 2 * math.floor((size - 1) / 2 / step**2 + 0.5) if length > 1 else 0
-        row = np.array([math.comb(power, k) / 2**power for k in range(power + 1)])
-        rows.append(row[row > _SMALLEST_TAP])
-    return rows
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:

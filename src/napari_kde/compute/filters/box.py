@@ -16,7 +16,7 @@ from .sure import tune_size
 
 def box_taps(image: ImageArray, size: float) -> list[np.ndarray]:
     """Along each axis, as many equal taps as fit within the size."""
-    return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.reach(image, size / 2)]
+    return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.radii(image, size / 2)]
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:

@@ -18,7 +18,7 @@ from ..engine.options import Option, Options
 from ..engine.padding import pad_block
 from .mean_shift import mean_shift
 
-MOST_PATHS = 10_000
+MAX_PATHS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +107,17 @@ def explain(
 
     used = np.vstack([np.argwhere((weights != 0) | (spatial != 0)), block.margin])
     box = tuple(map(slice, used.min(axis=0), used.max(axis=0) + 1))
-    counts = np.isfinite(window) & (spatial != 0)
-    tonal = (
+    valid = np.isfinite(window) & (spatial != 0)
+    range_bandwidths = (
         options[k]
         for k, x in operation_of(function).options.items()
         if x.option.unit == "intensity"
     )
-    widths = image.per_channel(math.inf if stencil.guides else next(tonal, math.inf), "bandwidth")
+    widths = image.per_channel(
+        math.inf if stencil.guides else next(range_bandwidths, math.inf), "bandwidth"
+    )
     width, after = float(widths[shown].mean()), map_region(stencil, image, planes, core, None)
-    levels, density = _density(window[counts].astype(float), np.abs(spatial[counts]), width)
+    levels, density = _density(window[valid].astype(float), np.abs(spatial[valid]), width)
     flat = (0,) * (3 - image.ndim)
     return Explanation(
         weights[box][flat],
@@ -137,17 +139,17 @@ def mean_shift_paths(image: ImageArray, *, region: _Region, **options: Any) -> l
     """
     source = image
     planes, core = _parts(source, region)
-    if (count := math.prod(region_shape((*planes, *core)))) > MOST_PATHS:
-        raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MOST_PATHS:,}.")
-    climb = plan_mean_shift(source, **options)
-    block = block_at(source, core, climb.halo)
+    if (count := math.prod(region_shape((*planes, *core)))) > MAX_PATHS:
+        raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MAX_PATHS:,}.")
+    plan = plan_mean_shift(source, **options)
+    block = block_at(source, core, plan.halo)
     starts = np.indices(block.shape).reshape(3, -1).T + [span.start for span in core]
     order, paths = np.argsort(source.stack_axes + source.spatial_axes), []
     for plane in itertools.product(*(range(span.start, span.stop) for span in planes)):
-        swarms = climb.swarms(
-            pad_block(source.read(plane, block.outer), block.geometry, climb.units)
+        trajectory = plan.trajectory(
+            pad_block(source.read(plane, block.outer), block.geometry, plan.normalization)
         )
-        for path in np.stack([starts + swarm.positions for swarm in swarms], axis=1):
+        for path in np.stack([starts + points.positions for points in trajectory], axis=1):
             path = path[np.r_[True, np.diff(path, axis=0).any(axis=1)], 3 - source.ndim :]
             paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, order])
     return paths

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from ..common.mode_seeking import EstimatorOption, climb
+from ..common.mode_seeking import EstimatorOption, plan_steps
 from ..common.window import Window
 from ..engine.execute import Stencil
 from ..engine.image import ImageArray
@@ -62,5 +62,5 @@ def neighborhood(
     if estimator == "pixels":
         stencil = weighted_mean(Weights(window, bandwidths, kernel), image)
     else:  # a pass is then one step of mean shift, with no weight for distance
-        stencil = climb(image, radius, math.inf, bandwidths, kernel, estimator).stencil
+        stencil = plan_steps(image, radius, math.inf, bandwidths, kernel, estimator).stencil
     return replace(stencil, passes=iterations)

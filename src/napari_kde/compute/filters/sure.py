@@ -24,13 +24,13 @@ _LEAST_GUIDED, _CLEANEST_GUIDE = 2.0, 0.01
 _PROBE = 0.25
 _COARSEST_STEP = 8.0
 # A trial is at most this many blocks' work, and needs no more pixels than `_ENOUGH`.
-_AFFORDABLE = 4
+_MAX_TRIAL_BLOCKS = 4
 _ENOUGH = 40_000
-_MOST_PROBES = 4
+_MAX_PROBES = 4
 # Pixels at a tile's rim see the next tile, so they are not scored.
 _RIM = 3
 # A wider window or bandwidth must lower the error by this share to be worth its time and its blur.
-_WORTHWHILE = 0.004
+_MIN_RELATIVE_GAIN = 0.004
 # Steps of (size, factor). The long ones pass over the ripples that a hard threshold leaves.
 _MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0, -1))
 
@@ -73,28 +73,28 @@ def tune(
         return operation_of(function).stencil(options | named(size, bandwidth) | {"image": image})
 
     typical = build(image, size or choices.size, 1.0)
-    pixels = _AFFORDABLE * typical.tiling.max_pixels // typical.passes
-    trial = _Trial(image, pixels, progress, guide)
+    pixels = _MAX_TRIAL_BLOCKS * typical.tiling.max_pixels // typical.passes
+    sure = SureEstimator(image, pixels, progress, guide)
     if guide:
-        options = options | {"guide": trial.guide}
-    if not trial.noisy:
-        bandwidth = as_option(trial.noise) if bandwidth is None else bandwidth
+        options = options | {"guide": sure.guide}
+    if not sure.noisy:
+        bandwidth = as_option(sure.noise) if bandwidth is None else bandwidth
         return named(size or choices.sizes[0], bandwidth)
 
     sizes = choices.sizes if size is None else [size]
     if bandwidth is None:
         factors = np.outer(
-            _FACTORS[(_LEAST_GUIDED if guide else 1.2 * trial.step) <= _FACTORS],
-            np.ones(len(trial.noise)),
+            _FACTORS[(_LEAST_GUIDED if guide else 1.2 * sure.step) <= _FACTORS],
+            np.ones(len(sure.noise)),
         )
     else:
-        factors = (guide or image).per_channel(bandwidth, "The range bandwidth")[None] / trial.noise
+        factors = (guide or image).per_channel(bandwidth, "The range bandwidth")[None] / sure.noise
     i, j = _descend(
-        lambda i, j: trial.risk(build(trial.image, sizes[i], factors[j])),
+        lambda i, j: sure.risk(build(sure.image, sizes[i], factors[j])),
         (len(sizes), len(factors)),
         (_nearest(sizes, choices.size), _nearest(factors[:, 0], choices.factor)),
     )
-    return named(sizes[i], as_option(factors[j] * trial.noise) if bandwidth is None else bandwidth)
+    return named(sizes[i], as_option(factors[j] * sure.noise) if bandwidth is None else bandwidth)
 
 
 def tune_size(
@@ -105,16 +105,16 @@ def tune_size(
     def build(image: ImageArray, size: int) -> Stencil:
         return operation_of(function).stencil({"image": image, "size": size})
 
-    trial = _Trial(image, _AFFORDABLE * build(image, sizes[0]).tiling.max_pixels, progress)
-    if not trial.noisy:
-        return sizes[0]
-    best, _ = _descend(
-        lambda i, _: trial.risk(build(trial.image, sizes[i])), (len(sizes), 1), (0, 0)
+    sure = SureEstimator(
+        image, _MAX_TRIAL_BLOCKS * build(image, sizes[0]).tiling.max_pixels, progress
     )
+    if not sure.noisy:
+        return sizes[0]
+    best, _ = _descend(lambda i, _: sure.risk(build(sure.image, sizes[i])), (len(sizes), 1), (0, 0))
     return sizes[best]
 
 
-class _Trial:
+class SureEstimator:
     """A sample in units of its noise, stacked on a copy with a probe of more noise added."""
 
     def __init__(
@@ -126,7 +126,7 @@ class _Trial:
         self._progress = progress
         # A slow filter is tried on fewer tiles. A small image is probed several times over.
         held, each = len(found.tiles), found.tiles[0, 0].size
-        wanted = np.clip(_ENOUGH // each, held, _MOST_PROBES * held)
+        wanted = np.clip(_ENOUGH // each, held, _MAX_PROBES * held)
         chosen = np.arange(np.clip(pixels // each, 1, wanted)) % held
         tiles, variance = found.tiles[chosen], found.variance[chosen]
         scored = np.zeros(tiles.shape, bool)
@@ -172,8 +172,10 @@ def _descend(
         arrived = True
         for di, dj in _MOVES:
             while 0 <= here[0] + di < shape[0] and 0 <= here[1] + dj < shape[1]:
-                toll = _WORTHWHILE * max(known(*here), 0.05) if (di, dj) > (0, 0) else 0
-                if not known(here[0] + di, here[1] + dj) < known(*here) - toll:
+                min_improvement = (
+                    _MIN_RELATIVE_GAIN * max(known(*here), 0.05) if (di, dj) > (0, 0) else 0
+                )
+                if not known(here[0] + di, here[1] + dj) < known(*here) - min_improvement:
                     break
                 here, arrived = (here[0] + di, here[1] + dj), False
     return here

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..common.window import EXP2_SCALE, Window, laid_out, normalised, range_weights
+from ..common.window import EXP2_SCALE, Window, normalize_weights, range_weights, scatter_weights
 from ..engine import sampling, simd
 from ..engine.blocks import Block, BlockGeometry, Tiling, block_pixels
 from ..engine.execute import Stencil
@@ -37,19 +37,19 @@ class Weights:
     sigma: float = math.inf
 
 
-class _Rule(NamedTuple):
+class _WeightParams(NamedTuple):
     steps: np.ndarray
     squares: np.ndarray
     fall: float  # what d² takes from the power of a weight
     gaussian: bool
-    tonal: np.float32  # the largest Δ² that a flat kernel counts
+    max_range_distance: np.float32  # the largest Δ² that a flat kernel counts
 
 
 class _Taps(NamedTuple):
     offsets: np.ndarray
     powers: np.ndarray  # of the spatial weights, with `simd.BIAS`
     gaussian: bool
-    tonal: np.float32
+    max_range_distance: np.float32
 
 
 def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None = None) -> Stencil:
@@ -60,38 +60,46 @@ def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None 
     judged = Normalization.of(
         guide or image, weights.bandwidths, math.sqrt(EXP2_SCALE) if gaussian else None
     )
-    units = (
+    normalization = (
         Normalization.of(image, sampling.robust_range(*sampling.sample_tiles([image], 1)))
         if guide
         else judged
     )
-    tonal = np.float32(judged.bandwidth**2)
-    tonal = np.nextafter(tonal, np.float32(0)) if strict else tonal
+    max_range_distance = np.float32(judged.bandwidth**2)
+    max_range_distance = (
+        np.nextafter(max_range_distance, np.float32(0)) if strict else max_range_distance
+    )
     fall = EXP2_SCALE / weights.sigma / weights.sigma
-    rule = _Rule(window.steps, window.squares, fall, gaussian, tonal)
+    params = _WeightParams(window.steps, window.squares, fall, gaussian, max_range_distance)
 
-    def work(block: Block, out: np.ndarray, values: np.ndarray, *guides: np.ndarray) -> None:
+    def apply(block: Block, out: np.ndarray, values: np.ndarray, *guides: np.ndarray) -> None:
         lead = pad_block(guides[0], block.geometry, judged) if guides else None
-        _filter(out, values, block.geometry, units, lead, rule)
+        _filter(out, values, block.geometry, normalization, lead, params)
 
     def weigh(block: Block, *values: np.ndarray) -> np.ndarray:
         widths = weights.bandwidths * (1 - 1e-9 * strict)
-        tonal = range_weights(values[-1], values[-1][:, *block.margin], widths, gaussian)
-        spatial = laid_out(block, window.steps, np.exp(-window.squares * fall / EXP2_SCALE / 2))
+        max_range_distance = range_weights(
+            values[-1], values[-1][:, *block.margin], widths, gaussian
+        )
+        spatial = scatter_weights(
+            block, window.steps, np.exp(-window.squares * fall / EXP2_SCALE / 2)
+        )
         spatial[block.margin] = 1
-        return normalised(spatial * tonal, values[0])
+        return normalize_weights(spatial * max_range_distance, values[0])
 
     pixels = block_pixels((len(window.steps) + 1) * image.channels)
-    return Stencil(work, weigh, Tiling(pixels, window.reach), guides=(guide,) if guide else ())
+    return Stencil(apply, weigh, Tiling(pixels, window.radii), guides=(guide,) if guide else ())
 
 
 @inline
-def _taps(rule: _Rule, image: PaddedBlock) -> _Taps:
-    offsets, powers = np.empty(len(rule.steps), np.int64), np.empty(len(rule.steps), np.float32)
+def _taps(params: _WeightParams, image: PaddedBlock) -> _Taps:
+    offsets, powers = np.empty(len(params.steps), np.int64), np.empty(len(params.steps), np.float32)
     for k in range(len(offsets)):
-        offsets[k] = rule.steps[k, 0] * image.slab + rule.steps[k, 1] * image.row + rule.steps[k, 2]
-        powers[k] = simd.BIAS - rule.fall * rule.squares[k]
-    return _Taps(offsets, powers, rule.gaussian, rule.tonal)
+        offsets[k] = (
+            params.steps[k, 0] * image.slab + params.steps[k, 1] * image.row + params.steps[k, 2]
+        )
+        powers[k] = simd.BIAS - params.fall * params.squares[k]
+    return _Taps(offsets, powers, params.gaussian, params.max_range_distance)
 
 
 @inline
@@ -115,7 +123,7 @@ def _added(
     if taps.gaussian:
         weight = simd.biased_exp2(taps.powers[k] - apart)
     else:
-        weight = simd.where(apart <= taps.tonal, 1, 0)
+        weight = simd.where(apart <= taps.max_range_distance, 1, 0)
     return centre, moment + weight * step, total + weight
 
 
@@ -133,15 +141,15 @@ def _shift(sums: _Sums, guide: PaddedBlock | None, at: int) -> Vector:
 def _filter(
     out: np.ndarray,
     values: np.ndarray,
-    frame: BlockGeometry,
-    units: Normalization,
+    geometry: BlockGeometry,
+    normalization: Normalization,
     guide: PaddedBlock | None,
-    rule: _Rule,
+    params: _WeightParams,
 ) -> None:
     """Shifts are added to the values as given, so one that need not move keeps every digit."""
-    (depth, height, width), _, margin = frame
-    image = pad_block(values, frame, units)
-    taps = _taps(rule, image)
+    (depth, height, width), _, margin = geometry
+    image = pad_block(values, geometry, normalization)
+    taps = _taps(params, image)
     # Shifts are laid out like one row of the image, so that its planes serve for them too.
     shifts = np.empty(image.planes[-1] + image.row, np.float32)
     for z in range(depth):
@@ -162,6 +170,6 @@ def _filter(
             for c in range(len(image.planes)):
                 given = values[c, margin[0] + z, margin[1] + y, margin[2] :]
                 row, shift = out[c, z, y], shifts[image.planes[c] :]
-                step = out.dtype.type(1) / units.scale[c]
+                step = out.dtype.type(1) / normalization.scale[c]
                 for x in range(width):
                     row[x] = given[x] + shift[x] * step

@@ -10,10 +10,9 @@ from scipy import ndimage
 from skimage import color
 
 from ..common import noise
-from ..common.separable import smooth
+from ..common.separable import binomial_taps, smooth
 from ..engine import sampling
 from ..engine.image import ImageArray
-from ..filters.binomial import binomial_taps
 
 BINS = 32
 _TABLE = 1024

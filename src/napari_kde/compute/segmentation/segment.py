@@ -9,11 +9,7 @@ import numpy as np
 from ..common.mode_seeking import EstimatorOption, plan_mean_shift
 from ..engine.arrays import Array
 from ..engine.execute import collect_blocks
-from ..engine.image import (
-    ImageArray,
-    as_option,
-    by_channel,
-)
+from ..engine.image import ImageArray, as_option, by_channel
 from ..engine.operation import image_operation
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress, subprogress
@@ -160,8 +156,10 @@ def segment_tree(
         source, size, range_bandwidth, "flat", estimator, max_iterations, _TOLERANCE
     )
     if rgb:  # CIELAB needs no offset, whatever the image's own values do
-        climb = replace(climb, units=climb.units._replace(offset=0 * climb.units.offset))
-    tiles = (sample.tiles(blur) - by_channel(climb.units.offset)) / by_channel(bandwidths)
+        climb = replace(
+            climb, normalization=climb.normalization._replace(offset=0 * climb.normalization.offset)
+        )
+    tiles = (sample.tiles(blur) - by_channel(climb.normalization.offset)) / by_channel(bandwidths)
     by_densities = merging == "densities"
     grain = min(smallest, _GRAIN) if by_densities else 1
     linker = Linker(

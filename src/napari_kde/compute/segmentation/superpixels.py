@@ -61,7 +61,7 @@ class Linker:
         z, y, x = (
             n + 1 + len(row) // 2 for n, row in zip(self.climb.halo, self.space.taps, strict=True)
         )
-        return Tiling(self.climb.pixels, (z, y, x), aspect=1)
+        return Tiling(self.climb.max_pixels, (z, y, x), aspect=1)
 
     def label(self, block: Block, given: np.ndarray) -> Fragments:
         z, y, x = (
@@ -69,7 +69,7 @@ class Linker:
             for core, outer in zip(block.core, block.outer, strict=True)
         )
         wider, values = replace(block, core=(z, y, x)), self.space.convert(given)
-        units = self.climb.units
+        units = self.climb.normalization
         modes = self.climb.modes(wider, values) / np.float32(units.bandwidth)
         depth, height, width = block.shape  # pixels beyond two faces touch none of the core's
         modes[:, depth:, height:] = modes[:, depth:, :, width:] = np.nan

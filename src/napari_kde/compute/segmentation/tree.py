@@ -94,7 +94,7 @@ class SegmentTree:
         return leaves.modes[largest] / leaves.sizes[largest, None]
 
     def _colours(self, groups: np.ndarray) -> np.ndarray:
-        units = self._linker.climb.units
+        units = self._linker.climb.normalization
         return self._linker.space.restore(
             self._modes(groups) * units.bandwidth / units.scale + units.offset
         )
