@@ -31,21 +31,21 @@ def bilateral(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Smooth noise and keep edges: average nearby pixels, weighted by nearness and by likeness.
+    """Smooth noise and keep edges: average nearby pixels, weighted by distance and similarity.
 
-    A pixel at distance d, whose value differs by Δ over all channels, weighs
-    exp(−d²/2σs²) · exp(−Δ²/2σr²). After Tomasi and Manduchi (1998).
+    A pixel at distance d, whose value differs by Δ over all channels, has the weight
+    exp(−d²/2σs²) · exp(−Δ²/2σr²).
 
     Parameters
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
     sigma_spatial : float, optional
-        How far the smoothing reaches: a Gaussian's width. In pixels of the finest axis.
+        The standard deviation of the spatial Gaussian. In pixels of the finest axis.
     sigma_range : float | Sequence[float], optional
         Differences well above this are edges, and are kept. In the image's units.
     radius : float, optional
-        Where the window ends. Automatically twice sigma_spatial, rounded up. In pixels of the
+        The window's radius. By default it is twice sigma_spatial, rounded up. In pixels of the
         finest axis.
     guide : ArrayLike, optional
         An image on the same grid whose edges are kept instead. sigma_range is then in its units.
@@ -63,7 +63,13 @@ def bilateral(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
+
+    References
+    ----------
+    C. Tomasi and R. Manduchi, "Bilateral filtering for gray and color images", ICCV 1998, 839-846.
+    https://doi.org/10.1109/ICCV.1998.710815
 
     Examples
     --------
@@ -82,7 +88,7 @@ def binomial(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Blur evenly in all directions, much like a Gaussian of width √(size − 1) / 2.
+    """Blur evenly in all directions, much like a Gaussian with a sigma of √(size − 1) / 2.
 
     The weights along each axis are the coefficients of (1 + x)^(size − 1).
 
@@ -106,10 +112,12 @@ def binomial(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------
+    >>> import numpy as np
     >>> binomial(np.array([[0, 0, 8, 0, 0]]), size=3)
     array([[0., 2., 4., 2., 0.]])
     """
@@ -146,10 +154,12 @@ def box(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------
+    >>> import numpy as np
     >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
     array([[0., 3., 3., 3., 0.]])
     """
@@ -230,7 +240,7 @@ def conditional_mean(
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
     radius : int, optional
-        The square window reaches this far each way. In pixels of the finest axis.
+        The square window extends this far from its centre. In pixels of the finest axis.
     threshold : float | Sequence[float], optional
         Pixels that differ by this or more are left out. In the image's units.
     spacing : Sequence[Any], optional
@@ -247,7 +257,8 @@ def conditional_mean(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------
@@ -266,9 +277,9 @@ def convolve(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured spread.
+    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured PSF.
 
-    The image is mirrored about its outermost pixels, and a missing pixel stands in as the mean of
+    The image is mirrored about its outermost pixels, and a missing pixel counts as the mean of
     its neighbours. Weights are for whole pixels, so `spacing` does not change them.
 
     Parameters
@@ -291,7 +302,7 @@ def convolve(
     Returns
     -------
     array
-        The weighted sums, as float32, or float64 where that cannot hold the input.
+        The convolved image. It is float32, or float64 where float32 cannot hold the input.
 
     Examples
     --------
@@ -678,23 +689,23 @@ def mean_shift(
 
     A point starts at the pixel's position and value, and moves to the mean of the pixels around it
     until it rests at a mode of their density, or is three spatial bandwidths from its start. The
-    pixel takes its last value. After Comaniciu and Meer (2002).
+    pixel takes its last value.
 
     Parameters
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
     spatial_bandwidth : float, optional
-        The flat window's radius, or the Gaussian's width. In pixels of the finest axis.
+        The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. In the image's units.
+        Values further apart than this move to different modes. In the image's units.
     kernel : Literal['flat', 'gaussian'], default 'flat'
-        Pixels in the window weigh the same, or less with distance.
+        Equal weights in the window, or ones that fall with distance.
     estimator : Literal['pixels', 'isocontour'], default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 20
-        The most steps that a pixel takes.
+        The maximum number of steps for a pixel.
     tolerance : float, default 0.1
         A pixel stops at a step shorter than this, in bandwidths.
     spacing : Sequence[Any], optional
@@ -711,7 +722,13 @@ def mean_shift(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis", IEEE
+    TPAMI 24(5), 603-619, 2002. https://doi.org/10.1109/34.1000236
 
     Examples
     --------
@@ -744,16 +761,16 @@ def mean_shift_paths(
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
     spatial_bandwidth : float, optional
-        The flat window's radius, or the Gaussian's width. In pixels of the finest axis.
+        The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. In the image's units.
+        Values further apart than this move to different modes. In the image's units.
     kernel : Literal['flat', 'gaussian'], default 'flat'
-        Pixels in the window weigh the same, or less with distance.
+        Equal weights in the window, or ones that fall with distance.
     estimator : Literal['pixels', 'isocontour'], default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 20
-        The most steps that a pixel takes.
+        The maximum number of steps for a pixel.
     tolerance : float, default 0.1
         A pixel stops at a step shorter than this, in bandwidths.
     region : Sequence[Any]
@@ -842,7 +859,7 @@ def neighborhood(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Average a round window, weighted by likeness of value alone.
+    """Average a round window, weighted by similarity of value alone.
 
     Parameters
     ----------
@@ -858,7 +875,7 @@ def neighborhood(
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     iterations : int, default 1
-        Each pass filters the last one's output.
+        The number of passes. Each filters the output of the one before.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -873,7 +890,8 @@ def neighborhood(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------

@@ -1,9 +1,12 @@
 """One step of mean shift, by each estimator of the density around a point.
 
-Each kernel moves the `active` points of a swarm to the weighted mean of their windows, keeps those
-that go on at the front of `active`, and returns their number. A vector holds 16 pixels of a
+Each kernel moves the `active` points to the weighted mean of their windows, gathers those that have
+not yet stopped at the front of `active`, and returns their number. A vector holds 16 pixels of a
 window's row. Stepping every point once, rather than one point to its end, lets the processor
 overlap their sums. The halo covers every window, with a pixel to spare.
+
+The kernels add a test's result to their count of active points. An `if` there would be mispredicted
+about every other time.
 """
 
 import math
@@ -19,10 +22,11 @@ from ..engine.padding import PaddedBlock
 from ..engine.simd import Vector
 from .quadrature import Mesh
 
-# A window with less weight than this holds nothing like its point.
-_EMPTY = 1e-9
+# A window with less total weight than this counts as empty.
+_MIN_MASS = 1e-9
 
 Position = tuple[float32, float32, float32]
+_NO_OFFSET = (float32(0), float32(0), float32(0))
 
 
 class Points(NamedTuple):
@@ -31,25 +35,25 @@ class Points(NamedTuple):
     starts: np.ndarray  # where in the padded block each began
     positions: np.ndarray  # (point, axis), in pixels from its start
     values: np.ndarray  # (channel, point)
-    planes: tuple[int, ...]
+    planes: tuple[int, ...]  # where each channel starts in `values`
 
 
 class KernelParams(NamedTuple):
-    """The window, the weights and when to stop. Lengths and bandwidths are squared."""
+    """The window, the weights and when to stop. d is a distance in space, and Δ one in value."""
 
-    spacing: Position  # the squared pixel size along each axis
-    row: float32  # the pixel size along y, not squared
+    squared_spacing: Position
+    row_spacing: float32  # along y
     extent: Position  # the window's radius along each axis, in that axis's pixels
     span: Triple  # how many pixels along each axis a window can hold
-    radius: float32
-    range_bandwidth: float32
-    inverse_spatial: float32  # the reciprocals of the two bandwidths
+    squared_radius: float32
+    squared_range: float32  # the range bandwidth, squared
+    inverse_spatial: float32  # the reciprocals of the two squared bandwidths
     inverse_range: float32
     gaussian: bool
-    spatial_decay: float32  # what d² and Δ² take from the power of a Gaussian weight
+    spatial_decay: float32  # the factors of d² and Δ² in the argument of `simd.biased_exp2`
     range_decay: float32
-    tolerance: float32
-    max_displacement: float32
+    squared_tolerance: float32
+    max_squared_displacement: float32
 
 
 @kernel
@@ -79,7 +83,7 @@ def _first(position: float32, extent: float32) -> tuple[int, float32]:
 def _corner(
     image: PaddedBlock, points: Points, params: KernelParams, point: int, centroid: Position
 ) -> tuple[int, float32, float32, float32]:
-    """The first pixel of a point's window, for things that lie `centroid` beyond their pixel."""
+    """The first pixel of a point's window, for samples offset from their pixels by `centroid`."""
     z, dz = _first(points.positions[point, 0] - centroid[0], params.extent[0])
     y, dy = _first(points.positions[point, 1] - centroid[1], params.extent[1])
     x, dx = _first(points.positions[point, 2] - centroid[2], params.extent[2])
@@ -88,11 +92,12 @@ def _corner(
 
 @inline
 def _weight(params: KernelParams, inside: Vector, distance: Vector, step: Vector) -> Vector:
-    apart = simd.squared_norm(step)
+    """The weights of samples at a squared `distance` whose values are `step` from the point's."""
+    range_distance = simd.squared_norm(step)
     if params.gaussian:
-        power = simd.BIAS - distance * params.spatial_decay - apart * params.range_decay
+        power = simd.BIAS - distance * params.spatial_decay - range_distance * params.range_decay
         return simd.where(inside, simd.biased_exp2(power), 0)
-    return simd.where(inside & (apart <= params.range_bandwidth), 1, 0)
+    return simd.where(inside & (range_distance <= params.squared_range), 1, 0)
 
 
 @inline
@@ -104,24 +109,32 @@ def _advance(
     pull: tuple[Vector, Vector, Vector],
     moment: Vector,
 ) -> bool:
-    """Move a point by the means of its window's sums, and say whether it goes on."""
+    """Move a point to the mean of its window, and say whether it takes another step.
+
+    `mass` is the sum of the weights. `pull` and `moment` are the weighted sums of the differences
+    in position and in value. All are still to be summed over their lanes.
+    """
     sums = simd.horizontal_sums((mass, pull[0], pull[1], pull[2], moment))
-    if sums[0] < _EMPTY:
+    if sums[0] < _MIN_MASS:
         return False
-    share = float32(1) / sums[0]
-    moved = strayed = changed = float32(0)
+    inverse_mass = float32(1) / sums[0]
+    moved = displacement = changed = float32(0)
     for axis in range(3):
-        step = sums[1 + axis] * share
+        step = sums[1 + axis] * inverse_mass
         position = points.positions[point, axis] + step
         points.positions[point, axis] = position
-        moved += step * step * params.spacing[axis]
-        strayed += position * position * params.spacing[axis]
+        moved += step * step * params.squared_spacing[axis]
+        displacement += position * position * params.squared_spacing[axis]
     for channel in range(len(points.planes)):
-        step = sums[4 + channel] * share
+        step = sums[4 + channel] * inverse_mass
         points.values[channel, point] += step
         changed += step * step
     length = moved * params.inverse_spatial + changed * params.inverse_range
-    return bool((length >= params.tolerance) & (length > 0) & (strayed <= params.max_displacement))
+    return bool(
+        (length >= params.squared_tolerance)
+        & (length > 0)
+        & (displacement <= params.max_squared_displacement)
+    )
 
 
 @kernel
@@ -132,38 +145,32 @@ def over_pixels(
     n_active = 0
     for point in active:
         value = simd.broadcast(points.values, points.planes, point)
-        corner, z, y, x = _corner(
-            image, points, params, point, (float32(0), float32(0), float32(0))
-        )
+        corner, z, y, x = _corner(image, points, params, point, _NO_OFFSET)
         mass = pull_z = pull_y = pull_x = simd.full(0)
         moment = simd.zeros_like(value)
         for k in range(params.span[0]):
             dz = z + float32(k)
             for column in range(0, params.span[2], simd.WIDTH):
-                dx, dy = simd.ramp() + (x + float32(column)), simd.full(y * params.row)
-                across = dx * dx * params.spacing[2] + dz * dz * params.spacing[0]
-                at, strip = corner + k * image.slab + column, simd.full(0)
+                dx = simd.ramp() + (x + float32(column))
+                dy = simd.full(y * params.row_spacing)
+                across = dx * dx * params.squared_spacing[2] + dz * dz * params.squared_spacing[0]
+                at = corner + k * image.slab + column
+                strip = simd.full(0)
                 for _ in range(params.span[1]):
                     distance = dy * dy + across
                     step = simd.load(image.values, image.planes, at) - value
-                    weight = _weight(params, distance <= params.radius, distance, step)
+                    weight = _weight(params, distance <= params.squared_radius, distance, step)
                     strip += weight
                     pull_y += weight * dy
                     moment += weight * step
-                    dy += params.row
+                    dy += params.row_spacing
                     at += image.row
                 mass += strip
                 pull_z += strip * dz
                 pull_x += strip * dx
         active[n_active] = point
-        n_active += _advance(
-            points,
-            params,
-            point,
-            mass,
-            (pull_z, pull_y * (float32(1) / params.row), pull_x),
-            moment,
-        )
+        pull_y *= float32(1) / params.row_spacing
+        n_active += _advance(points, params, point, mass, (pull_z, pull_y, pull_x), moment)
     return n_active
 
 
@@ -185,7 +192,7 @@ def over_simplices(
 ) -> int:
     """The density is an integral over the continuous image, taken by quadrature.
 
-    A simplex with a missing vertex has no weight, since each point holds some of every vertex.
+    A simplex with a missing vertex has no weight, since every quadrature point depends on it.
     """
     n_active = 0
     for point in active:
@@ -196,13 +203,14 @@ def over_simplices(
             corner, z, y, x = _corner(image, points, params, point, _centroid(mesh, simplex))
             for line in range(params.span[0] * params.span[1]):
                 k, j = divmod(line, params.span[1])
-                dz, dy = z + float32(k), y + float32(j)
-                across = dz * dz * params.spacing[0] + dy * dy * params.spacing[1]
-                if across > params.radius:
+                dz = z + float32(k)
+                dy = y + float32(j)
+                across = dz * dz * params.squared_spacing[0] + dy * dy * params.squared_spacing[1]
+                if across > params.squared_radius:
                     continue
                 for column in range(0, params.span[2], simd.WIDTH):
                     dx = simd.ramp() + (x + float32(column))
-                    inside = dx * dx * params.spacing[2] + across <= params.radius
+                    inside = dx * dx * params.squared_spacing[2] + across <= params.squared_radius
                     at = corner + k * image.slab + j * image.row + column
                     base = _vertex(image, at, mesh, simplex, 0)
                     a = _vertex(image, at, mesh, simplex, 1) - base
@@ -212,10 +220,14 @@ def over_simplices(
                     for n in range(len(mesh.barycentric)):
                         step = base + a * mesh.barycentric[n, 0] + b * mesh.barycentric[n, 1]
                         step += c * mesh.barycentric[n, 2]
-                        pz, py = dz + mesh.points[simplex, n, 0], dy + mesh.points[simplex, n, 1]
+                        pz = dz + mesh.points[simplex, n, 0]
+                        py = dy + mesh.points[simplex, n, 1]
                         px = dx + mesh.points[simplex, n, 2]
-                        distance = px * px * params.spacing[2]
-                        distance += pz * pz * params.spacing[0] + py * py * params.spacing[1]
+                        distance = px * px * params.squared_spacing[2]
+                        distance += (
+                            pz * pz * params.squared_spacing[0]
+                            + py * py * params.squared_spacing[1]
+                        )
                         weight = _weight(params, inside, distance, step)
                         mass += weight
                         pull_z += weight * pz
@@ -233,16 +245,19 @@ _THICKNESS = float32(2.0**-16)
 
 @inline
 def _slice(
-    near: Vector, far: Vector, apex: Vector, slope: Vector, share: Vector
+    near: Vector, far: Vector, apex: Vector, slope: Vector, inverse_span: Vector
 ) -> tuple[Vector, Vector, Vector]:
     """The part between two levels of a triangle whose base is level and whose apex is not.
 
-    `near` and `far` are the levels, from the base towards the apex. Returns the area, its moment
-    of value, and its moment of the fraction of the way from apex to base. They are taken from the
-    levels, never from the apex, so that a hot pixel there costs no precision.
+    `near` and `far` are the levels, from the base towards the apex. `slope` is the reciprocal of
+    the apex's height, and `inverse_span` that of the whole triangle's range of values.
+
+    Returns the area, its moment of value, and its moment of the fraction of the way from apex to
+    base. They are measured from the levels, so that a hot pixel at the apex costs no precision.
     """
-    wide, narrow = (apex - near) * slope, (apex - far) * slope
-    thickness = (far - near) * share
+    wide = (apex - near) * slope
+    narrow = (apex - far) * slope
+    thickness = (far - near) * inverse_span
     area = thickness * (wide + narrow)
     moment = area * near + thickness * (far - near) * (wide + narrow * 2) * (1 / 3)
     return area, moment, thickness * (wide * (wide + narrow) + narrow * narrow) * (2 / 3)
@@ -254,30 +269,32 @@ def _clip_triangle(
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Where a triangle with these vertex values is within ±limit.
 
-    Returns the share of its area, the moment of value, and the moments of the barycentric
+    Returns the fraction of its area, the moment of value, and the moments of the barycentric
     coordinates of its first and last vertices.
     """
-    low, high = simd.minimum(u, simd.minimum(v, w)), simd.maximum(u, simd.maximum(v, w))
+    low = simd.minimum(u, simd.minimum(v, w)) - _THICKNESS
+    high = simd.maximum(u, simd.maximum(v, w)) + _THICKNESS
     middle = simd.maximum(simd.minimum(u, v), simd.minimum(simd.maximum(u, v), w))
     # Ties go by the order of the vertices, so that exactly one is lowest and one highest.
-    u_low, u_high = (u <= v) & (u <= w), (v < u) & (w < u)
-    w_low, w_high = (w < u) & (w < v), (u <= w) & (v <= w)
-    low, high = low - _THICKNESS, high + _THICKNESS
-    share = 1 / simd.maximum(high - low, _THICKNESS)
+    u_low = (u <= v) & (u <= w)
+    u_high = (v < u) & (w < u)
+    w_low = (w < u) & (w < v)
+    w_high = (u <= w) & (v <= w)
+    inverse_span = 1 / simd.maximum(high - low, _THICKNESS)
 
     # The level of the middle vertex cuts the triangle into two with level bases.
     bottom = simd.minimum(simd.maximum(middle, -limit), high)
     top = simd.maximum(simd.minimum(high, limit), bottom)
     slope = 1 / simd.maximum(high - middle, _THICKNESS)
-    upper, upper_moment, upper_base = _slice(bottom, top, high, slope, share)
+    upper, upper_moment, upper_base = _slice(bottom, top, high, slope, inverse_span)
     top = simd.maximum(simd.minimum(middle, limit), low)
     bottom = simd.minimum(simd.maximum(low, -limit), top)
     slope = -1 / simd.maximum(middle - low, _THICKNESS)
-    lower, lower_moment, lower_base = _slice(top, bottom, low, slope, 0 - share)
+    lower, lower_moment, lower_base = _slice(top, bottom, low, slope, 0 - inverse_span)
 
     # The centre of the common base is half the middle vertex and half a point of the long edge.
     of_middle = (upper_base + lower_base) * 0.5
-    of_high = upper - upper_base + of_middle * (middle - low) * share
+    of_high = upper - upper_base + of_middle * (middle - low) * inverse_span
     of_low = upper + lower - of_middle - of_high
     of_u = simd.where(u_low, of_low, simd.where(u_high, of_high, of_middle))
     of_w = simd.where(w_low, of_low, simd.where(w_high, of_high, of_middle))
@@ -290,7 +307,7 @@ def over_triangles(
 ) -> int:
     """The same integral, exactly: for one channel in the (y, x) plane with a flat kernel."""
     n_active = 0
-    limit = np.sqrt(params.range_bandwidth) + float32(2) * _THICKNESS
+    limit = np.sqrt(params.squared_range) + float32(2) * _THICKNESS
     for point in active:
         value = simd.broadcast(points.values, points.planes, point)
         mass = pull_y = pull_x = moment = simd.full(0)
@@ -308,11 +325,13 @@ def over_triangles(
                     v = _vertex(image, at, mesh, simplex, 1) - value
                     w = _vertex(image, at, mesh, simplex, 2) - value
                     area, part, of_u, of_w = _clip_triangle(u, v, w, limit)
-                    inside = (
-                        dx * dx * params.spacing[2] + dy * dy * params.spacing[1] <= params.radius
+                    distance = (
+                        dx * dx * params.squared_spacing[2] + dy * dy * params.squared_spacing[1]
                     )
-                    inside = inside & (u + v + w < simd.MISSING_SENTINEL / 2)
-                    of_y, of_x = (area - of_u, of_w) if down else (of_w, area - of_u)
+                    valid = u + v + w < simd.MISSING_SENTINEL / 2
+                    inside = (distance <= params.squared_radius) & valid
+                    of_y = area - of_u if down else of_w
+                    of_x = of_w if down else area - of_u
                     mass += simd.where(inside, area, 0)
                     moment += simd.where(inside, part, 0)
                     pull_y += simd.where(inside, area * (dy - centroid[1]) + of_y, 0)

@@ -1,4 +1,4 @@
-"""Moving each pixel's (position, value) up the density: mean shift, and its single steps."""
+"""Mean shift: the plan that moves each pixel's (position, value) to a mode of the density."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,6 @@ from ..engine.image import ImageArray, Triple
 from ..engine.options import Option, PerChannel
 from ..engine.padding import (
     Normalization,
-    PaddedBlock,
     channel_offsets,
     pad_block,
     round_up_to_vectors,
@@ -36,8 +35,12 @@ EstimatorOption: TypeAlias = Annotated[
 
 # A point stops once it is this many spatial bandwidths from its start, which bounds the halo.
 _MAX_DISPLACEMENT = 3
-# About how many pixels' worth of work the exact clipping of one triangle is.
+# Clipping one triangle exactly costs about as much as weighing this many pixels.
 _TRIANGLE_COST = 8
+# Most points stop after a few steps, so a block's cost is reckoned for at most this many.
+_TYPICAL_STEPS = 5
+# Lengths are held below this, so that their squares fit in float32.
+_MAX_LENGTH = 1e18
 
 
 @dataclass(frozen=True)
@@ -47,19 +50,23 @@ class MeanShiftPlan:
     params: mode_kernels.KernelParams
     normalization: Normalization
     iterations: int
-    mesh: Mesh | None
-    exact: bool
+    mesh: Mesh | None  # for the isocontour estimator
+    exact: bool  # whether triangles are clipped exactly, or integrated by quadrature
     halo: Triple
-    max_pixels: int
+    max_pixels: int  # in a block
 
-    def trajectory(self, image: PaddedBlock) -> Iterator[mode_kernels.Points]:
-        """The block's points at their start and after each step. One swarm is moved in place."""
+    def trajectory(self, block: Block, values: np.ndarray) -> Iterator[mode_kernels.Points]:
+        """The block's points at their start and after each step. They are moved in place."""
+        image = pad_block(values, block.geometry, self.normalization)
         count = math.prod(image.shape)
-        values, active = np.empty((len(image.planes), count), float32), np.empty(count, np.uint32)
-        positions = np.zeros((count, 3), float32)
+        point_values = np.empty((len(values), count), float32)
         points = mode_kernels.Points(
-            np.empty(count, np.int64), positions, values, channel_offsets(values)
+            starts=np.empty(count, np.int64),
+            positions=np.zeros((count, 3), float32),
+            values=point_values,
+            planes=channel_offsets(point_values),
         )
+        active = np.empty(count, np.uint32)
         n_active = mode_kernels.start(image, points, active)
         yield points
         for _ in range(self.iterations):
@@ -73,40 +80,35 @@ class MeanShiftPlan:
                 break
 
     def modes(self, block: Block, values: np.ndarray) -> np.ndarray:
-        """The values at which the block's points stop, in `units`, with NaN where missing."""
-        *_, points = self.trajectory(pad_block(values, block.geometry, self.normalization))
-        return np.where(points.values < simd.MISSING_SENTINEL / 2, points.values, np.nan).reshape(
-            -1, *block.shape
-        )
+        """The normalised values at which the block's points stop, with NaN where missing."""
+        *_, points = self.trajectory(block, values)
+        valid = points.values < simd.MISSING_SENTINEL / 2
+        return np.where(valid, points.values, np.nan).reshape(-1, *block.shape)
 
     def apply(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
         """Give each pixel the value at which its point stops."""
-        trajectory = self.trajectory(pad_block(values, block.geometry, self.normalization))
+        trajectory = self.trajectory(block, values)
         shifts = -next(trajectory).values
         shifts += [*trajectory][-1].values
-        for made, given, shift, scale in zip(
-            out, values, shifts, self.normalization.scale, strict=True
-        ):
-            np.add(given[block.inner], shift.reshape(made.shape) / scale, out=made)
+        scales = self.normalization.scale
+        for result, source, shift, scale in zip(out, values, shifts, scales, strict=True):
+            np.add(source[block.inner], shift.reshape(result.shape) / scale, out=result)
             # Rounding must not carry a mean past the values that it was taken from.
-            np.clip(made, np.fmin.reduce(given, None), np.fmax.reduce(given, None), out=made)
+            np.clip(result, np.fmin.reduce(source, None), np.fmax.reduce(source, None), out=result)
 
     def weigh(self, block: Block, values: np.ndarray) -> np.ndarray:
         """The weights of the pixels around the place where a block's first point stops."""
-        *_, points = self.trajectory(pad_block(values, block.geometry, self.normalization))
-        params, normalization = self.params, self.normalization
-        steps = (
-            np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin - points.positions[0]
-        )
-        squares = steps**2 @ params.spacing
-        spatial = (squares <= params.radius) * np.exp(
-            -squares * params.inverse_spatial * params.gaussian / 2
-        )
-        mode = points.values[:, 0] / normalization.scale + normalization.offset
-        widths = normalization.bandwidth / normalization.scale
-        return window.normalize_weights(
-            spatial * window.range_weights(values, mode, widths, params.gaussian), values
-        )
+        *_, points = self.trajectory(block, values)
+        params = self.params
+        pixels = np.moveaxis(np.indices(values.shape[1:]), 0, -1) - block.margin
+        squares = (pixels - points.positions[0]) ** 2 @ params.squared_spacing
+        weights = np.where(squares <= params.squared_radius, 1.0, 0.0)
+        if params.gaussian:
+            weights *= np.exp(-squares * params.inverse_spatial / 2)
+        offset, scale, bandwidth, _ = self.normalization
+        mode = points.values[:, 0] / scale + offset
+        weights *= window.range_weights(values, mode, bandwidth / scale, params.gaussian)
+        return window.normalize_weights(weights, values)
 
     @property
     def stencil(self) -> Stencil:
@@ -141,44 +143,49 @@ def plan_steps(
     iterations: int = 1,
     tolerance: float = 0,
 ) -> MeanShiftPlan:
-    """Plan a climb. An infinite spatial bandwidth weighs all within `radius` alike."""
-    normalization = Normalization.of(image, bandwidths)
-    extended = np.array(image.shape) > 1
-    spacing, lengths = np.array(image.spacing), np.array(image.shape) - 1
-    extent = np.minimum(radius * window.RADIUS_TOLERANCE / spacing, lengths)
-    span = (2 * extent).astype(int) + 1
-    # On a mesh, one step can be a pixel longer than the radius.
-    travel = np.minimum(
-        _MAX_DISPLACEMENT * spatial_bandwidth / spacing, max(iterations - 1, 0) * (extent + 1)
-    )
-    range_bandwidth = normalization.bandwidth**2
+    """The plan for up to `iterations` steps within a window of this radius.
 
-    cells, exact = None, False
-    cost = (
-        span[0] * span[1] * round_up_to_vectors(span[2]) * image.channels * min(iterations + 1, 5)
-    )
+    An infinite spatial bandwidth gives all pixels within the radius the same spatial weight.
+    """
+    normalization = Normalization.of(image, bandwidths)
+    spacing = np.array(image.spacing)
+    lengths = np.array(image.shape) - 1
+    extended = lengths > 0
+    radius *= window.RADIUS_TOLERANCE
+    extent = np.minimum(radius / spacing, lengths)
+    span = (2 * extent).astype(int) + 1
+    max_displacement = _MAX_DISPLACEMENT * spatial_bandwidth
+    # On a mesh, one step can be a pixel longer than the radius.
+    travel = np.minimum(max_displacement / spacing, max(iterations - 1, 0) * (extent + 1))
+    halo = np.ceil(np.minimum(travel, lengths) + extent) + 1
+
+    cost = span[0] * span[1] * round_up_to_vectors(span[2]) * image.channels
+    cost *= min(iterations + 1, _TYPICAL_STEPS)
+    cells = None
+    exact = False
     if estimator == "isocontour" and extended.any():
         cells = mesh(tuple(extended.tolist()))
         exact = image.channels == 1 and kernel == "flat" and extended.tolist() == [0, 1, 1]
         cost *= len(cells.vertices) * (_TRIANGLE_COST if exact else len(cells.barycentric))
-    halo = (np.ceil(np.minimum(travel, lengths) + extent) + 1 + (cells is not None)) * extended
+        halo += 1
 
+    squared_range = normalization.bandwidth**2
     params = mode_kernels.KernelParams(
-        spacing=tuple((spacing**2).astype(float32)),
+        squared_spacing=tuple((spacing**2).astype(float32)),
+        row_spacing=float32(spacing[1]),
         extent=tuple(extent.astype(float32)),
         span=tuple(span.tolist()),
-        radius=float32(min(radius * window.RADIUS_TOLERANCE, 1e18) ** 2),
+        squared_radius=float32(min(radius, _MAX_LENGTH) ** 2),
+        squared_range=float32(squared_range),
         inverse_spatial=float32(spatial_bandwidth**-2),
-        inverse_range=float32(1 / range_bandwidth),
-        row=float32(spacing[1]),
-        range_bandwidth=float32(range_bandwidth),
+        inverse_range=float32(1 / squared_range),
         gaussian=kernel == "gaussian",
         spatial_decay=float32(window.EXP2_SCALE / spatial_bandwidth**2),
-        range_decay=float32(window.EXP2_SCALE / range_bandwidth),
-        tolerance=float32(tolerance**2),
-        max_displacement=float32(min(_MAX_DISPLACEMENT * spatial_bandwidth, 1e18) ** 2),
+        range_decay=float32(window.EXP2_SCALE / squared_range),
+        squared_tolerance=float32(tolerance**2),
+        max_squared_displacement=float32(min(max_displacement, _MAX_LENGTH) ** 2),
     )
-    z, y, x = halo.astype(int).tolist()
+    z, y, x = np.where(extended, halo, 0).astype(int).tolist()
     return MeanShiftPlan(
         params, normalization, iterations, cells, exact, (z, y, x), block_pixels(cost)
     )

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Cuts along each edge of a simplex, by its dimension: 16, 36 and 27 points in each.
+# Subdivisions of a simplex's edge, by its dimension. They give 16, 36 and 27 quadrature points.
 _CUTS = {1: 16, 2: 6, 3: 3}
 
 
 class Mesh(NamedTuple):
     """The simplices of one cell, in (z, y, x) from its first corner.
 
-    Simplices of fewer than three dimensions repeat their last vertex, with no share in any point.
+    Simplices of fewer than three dimensions repeat their last vertex, with a weight of 0.
     """
 
     vertices: np.ndarray  # (simplex, 4, axis)
     centroids: np.ndarray  # (simplex, axis)
-    barycentric: np.ndarray  # (point, 3): how much of each of the last three vertices a point holds
+    barycentric: np.ndarray  # (point, 3): the weights of the last three vertices
     points: np.ndarray  # (simplex, point, axis), from the centroid
 
 
@@ -26,7 +26,8 @@ class Mesh(NamedTuple):
 def mesh(extended: tuple[bool, ...]) -> Mesh:
     """The mesh of an image that is longer than one pixel along the `extended` axes."""
     axes = np.eye(3, dtype=np.int64)[list(extended)]
-    ndim, cuts = len(axes), _CUTS[len(axes)]
+    ndim = len(axes)
+    cuts = _CUTS[ndim]
     orders = list(itertools.permutations(range(ndim)))
     paths = np.array(
         [np.cumsum([np.zeros(3, int), *axes[list(order)]], axis=0) for order in orders]

@@ -20,13 +20,18 @@ _MIN_TAP = 1e-20
 
 
 def binomial_taps(image: ImageArray, size: float) -> list[np.ndarray]:
-    """Along each axis, the coefficients whose variance is nearest to the same in real space."""
+    """Along each axis, the binomial coefficients that best match `size` in physical space."""
     rows = []
     for step, length in zip(image.spacing, image.shape, strict=True):
         power = 2 * math.floor((size - 1) / 2 / step**2 + 0.5) if length > 1 else 0
         row = np.array([math.comb(power, k) / 2**power for k in range(power + 1)])
         rows.append(row[row > _MIN_TAP])
     return rows
+
+
+def box_taps(radii: Sequence[int]) -> list[np.ndarray]:
+    """Along each axis, equal taps out to the radius."""
+    return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in radii]
 
 
 def separable(taps: Sequence[np.ndarray]) -> Stencil:
@@ -44,18 +49,19 @@ def separable(taps: Sequence[np.ndarray]) -> Stencil:
 
     z, y, x = (len(row) // 2 for row in taps)
     cost = sum(_LONG_RUN if _is_long_run(row) else len(row) for row in taps)
-    # A block several halos wide keeps the halo's share of the work from growing with the size.
+    # A block several halos wide keeps the halo's fraction of the work from growing with the size.
     pixels = max(2 * block_pixels(cost), 8 * math.prod(4 * radius + 1 for radius in (z, y, x)))
     return Stencil(apply, weigh, Tiling(pixels, (z, y, x)))
 
 
 def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> None:
-    """Fill `out` with the means of the inner pixels, over the pixels that count."""
+    """Fill `out` with the means of the inner pixels, leaving out missing ones."""
     core = (slice(None), *inner)
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     if np.isfinite(low) and np.isfinite(high):
         totals = (
-            _within(row, span.start, span.stop, length)
+            _weight_within(row, span.start, span.stop, length)
             for row, span, length in zip(taps, inner, values.shape[1:], strict=True)
         )
         _normalize(out, np.ascontiguousarray(_sums(values, taps, inner)), (low, high), *totals)
@@ -71,9 +77,22 @@ def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inne
 def sums_of_valid(
     values: np.ndarray, valid: np.ndarray, taps: Sequence[np.ndarray], inner: Region
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted sum of the values that count, and the sum of their weights."""
-    known = np.where(valid, values, 0)
-    return _sums(known, taps, inner), _sums(valid.astype(values.dtype), taps, inner)
+    """The weighted sum of the valid values, and the sum of their weights."""
+    zeroed = np.where(valid, values, 0)
+    return _sums(zeroed, taps, inner), _sums(valid.astype(values.dtype), taps, inner)
+
+
+def fill_missing(values: np.ndarray, valid: np.ndarray, radii: Sequence[int]) -> np.ndarray:
+    """The values, with each missing pixel replaced by the mean of its valid neighbours.
+
+    Deep in a hole it is the mean of the valid pixels within `radii`, or 0 if there are none.
+    """
+    filled = np.where(valid, values, 0)
+    everywhere = (slice(None), slice(None), slice(None))
+    for sizes in (radii, [min(n, 1) for n in radii]):
+        sums, totals = sums_of_valid(values, valid, box_taps(sizes), everywhere)
+        np.divide(sums, totals, out=filled, where=~valid & (totals > 0))
+    return filled
 
 
 def _is_long_run(row: np.ndarray) -> bool:
@@ -87,7 +106,8 @@ def _sums(values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> np.n
         if len(row) == 1:
             values = values[(slice(None),) * axis + (span,)]
             continue
-        stride, before = math.prod(values.shape[axis + 1 :]), values.shape[:axis]
+        before = values.shape[:axis]
+        stride = math.prod(values.shape[axis + 1 :])
         lines = np.ascontiguousarray(values).reshape(math.prod(before), -1)
         values = np.empty((*before, stop - start, *values.shape[axis + 1 :]), values.dtype)
         sums = values.reshape(len(lines), -1)
@@ -97,8 +117,8 @@ def _sums(values: np.ndarray, taps: Sequence[np.ndarray], inner: Region) -> np.n
         elif stride == 1:
             _means_along(sums, lines, start, len(row))
         else:
-            for into, given in zip(sums, lines, strict=True):
-                _means_down(into.reshape(-1, stride), given.reshape(-1, stride), start, len(row))
+            for target, source in zip(sums, lines, strict=True):
+                _means_down(target.reshape(-1, stride), source.reshape(-1, stride), start, len(row))
     return values
 
 
@@ -107,39 +127,43 @@ def correlate(
     out: np.ndarray, values: np.ndarray, offsets: np.ndarray, weights: np.ndarray
 ) -> None:
     """`out[r, i]` is the sum of `weights * values[r, i + offsets]`, over indices within the row."""
-    lowest, highest = offsets.min(), offsets.max()
+    lowest = offsets.min()
+    highest = offsets.max()
     for r in range(len(out)):
         for start in range(0, out.shape[1], _STRIP):
             stop = min(start + _STRIP, out.shape[1])
             first = min(max(start, -lowest), stop)
             last = max(min(stop, values.shape[1] - highest), first)
-            into, row = out[r, first:last], values[r]
+            target = out[r, first:last]
+            row = values[r]
             # Four taps at a time where all are within the row, since loads and stores set the pace.
             for k in range(0, len(offsets), 4):
                 a, wa = _tap(row, first, offsets, weights, k)
                 b, wb = _tap(row, first, offsets, weights, k + 1)
                 c, wc = _tap(row, first, offsets, weights, k + 2)
                 d, wd = _tap(row, first, offsets, weights, k + 3)
-                for i in range(len(into)):
-                    so_far = into[i] if k else out.dtype.type(0)
-                    into[i] = so_far + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+                for i in range(len(target)):
+                    so_far = target[i] if k else out.dtype.type(0)
+                    target[i] = so_far + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
             for begin, end in ((start, first), (last, stop)):
-                out[r, begin:end] = 0
-                for k in range(len(offsets) * (begin < end)):
-                    _add(out[r], row, offsets[k], weights[k], begin, end)
+                if begin < end:
+                    out[r, begin:end] = 0
+                    for k in range(len(offsets)):
+                        _add_tap(out[r], row, offsets[k], weights[k], begin, end)
 
 
 @inline
 def _tap(
     row: np.ndarray, first: int, offsets: np.ndarray, weights: np.ndarray, k: int
 ) -> tuple[np.ndarray, float]:
-    """What a tap reads, and its weight. One beyond the last has none."""
-    known = min(k, len(offsets) - 1)
-    return row[first + offsets[known] :], weights[known] if k == known else weights.dtype.type(0)
+    """The values that tap `k` reads, and its weight. Taps past the last have a weight of 0."""
+    if k < len(offsets):
+        return row[first + offsets[k] :], weights[k]
+    return row[first + offsets[-1] :], weights.dtype.type(0)
 
 
 @inline
-def _add(
+def _add_tap(
     out: np.ndarray, row: np.ndarray, offset: int, weight: float, start: int, stop: int
 ) -> None:
     for i in range(max(start, -offset), min(stop, len(row) - offset)):
@@ -147,9 +171,10 @@ def _add(
 
 
 @kernel
-def _within(row: np.ndarray, start: int, stop: int, length: int) -> np.ndarray:
+def _weight_within(row: np.ndarray, start: int, stop: int, length: int) -> np.ndarray:
     """At each position of a line, the sum of the taps that fall on the line."""
-    radius, running = len(row) // 2, np.cumsum(row)
+    radius = len(row) // 2
+    running = np.cumsum(row)
     sums = np.empty(stop - start)
     for i in range(start, stop):
         lost = running[radius - i - 1] if i < radius else 0.0
@@ -166,12 +191,18 @@ def _normalize(
     of_y: np.ndarray,
     of_x: np.ndarray,
 ) -> None:
-    """Divide by the weight within the image. Rounding must not carry a mean past the limits."""
+    """Divide the sums by the weight that lies within the image.
+
+    That weight is the product of `of_z`, `of_y` and `of_x`. The result is clipped to `limits`, so
+    that rounding cannot carry a mean past the values that it was taken from.
+    """
     across = (1 / of_x).astype(out.dtype)
     for c, z, y in np.ndindex(out.shape[:3]):
-        row, given, down = out[c, z, y], sums[c, z, y], out.dtype.type(1 / (of_z[z] * of_y[y]))
+        row = out[c, z, y]
+        source = sums[c, z, y]
+        down = out.dtype.type(1 / (of_z[z] * of_y[y]))
         for x in range(len(row)):
-            row[x] = min(max(given[x] * across[x] * down, limits[0]), limits[1])
+            row[x] = min(max(source[x] * across[x] * down, limits[0]), limits[1])
 
 
 @kernel
@@ -209,24 +240,31 @@ def _means_along(out: np.ndarray, values: np.ndarray, start: int, size: int) -> 
     Runs of 1, 2, 4 and so on are summed by doubling, and a window is one run for each bit of its
     size. That never subtracts either.
     """
-    count, first, weight = out.shape[1], start - size // 2, out.dtype.type(1 / size)
-    runs, doubled = np.empty(count + size - 1, out.dtype), np.empty(count + size - 1, out.dtype)
+    count = out.shape[1]
+    first = start - size // 2
+    lead = max(-first, 0)  # the first window's pixels that lie before the row
+    weight = out.dtype.type(1 / size)
+    runs = np.empty(count + size - 1, out.dtype)
+    doubled = np.empty_like(runs)
     for r in range(len(out)):
-        into = out[r]
-        lead = max(-first, 0)
-        given, known = values[r, first + lead :][: len(runs) - lead], runs[lead:]
-        runs[:lead], known[len(given) :] = 0, 0
-        for i in range(len(given)):
-            known[i] = weight * given[i]
+        target = out[r]
+        source = values[r, first + lead :][: len(runs) - lead]
+        inside = runs[lead:]
+        runs[:lead] = 0
+        inside[len(source) :] = 0
+        for i in range(len(source)):
+            inside[i] = weight * source[i]
         for i in range(count):  # the size is odd
-            into[i] = runs[i]
+            target[i] = runs[i]
         length = covered = 1
         while 2 * length <= size:
             later = runs[length:]
             for i in range(len(runs) - 2 * length + 1):
                 doubled[i] = runs[i] + later[i]
-            runs, doubled, length = doubled, runs, 2 * length
+            runs, doubled = doubled, runs
+            length *= 2
             if size & length:
-                part, covered = runs[covered:], covered + length
+                part = runs[covered:]
+                covered += length
                 for i in range(count):
-                    into[i] += part[i]
+                    target[i] += part[i]

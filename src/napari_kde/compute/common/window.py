@@ -13,10 +13,10 @@ from ..engine.image import ImageArray, Triple
 # Pixels in the box around a window: a radius of 249 in 2D, or 30 in 3D.
 MAX_PIXELS = 250_000
 
-# exp(-x / 2) is `simd.biased_exp2(lanes.BIAS - x * FALL)`.
+# exp(-x / 2) is `simd.biased_exp2(simd.BIAS - x * EXP2_SCALE)`.
 EXP2_SCALE = math.log2(math.e) / 2 * simd.OCTAVE
 
-# Lets a pixel on the rim count, although spacing such as 0.3 / 0.1 is inexact.
+# Lets a pixel at exactly the radius count, although spacing such as 0.3 / 0.1 is inexact.
 RADIUS_TOLERANCE = 1 + 1e-6
 
 
@@ -30,7 +30,7 @@ def radii(image: ImageArray, radius: float) -> Triple:
 
 
 def checked_radii(image: ImageArray, radius: float, name: str) -> Triple:
-    """The reach of a window within the limit. `name` is the option to blame for one beyond it."""
+    """As `radii`, but a window past the limit is refused. The error names the option `name`."""
     z, y, x = radii(image, radius)
     pixels = (2 * z + 1) * (2 * y + 1) * (2 * x + 1)
     if pixels > MAX_PIXELS:
@@ -51,7 +51,7 @@ class Window:
 
     @classmethod
     def of(cls, image: ImageArray, radius: float, name: str, *, square: bool = False) -> "Window":
-        """`name` is the option to blame if it is too large."""
+        """A round or square window. If it is too large, the error names the option `name`."""
         extent = checked_radii(image, radius, name)
         return _window(extent, image.spacing, math.inf if square else radius)
 
@@ -65,23 +65,24 @@ def _window(extent: Triple, spacing: tuple[float, ...], radius: float) -> Window
 
 
 def scatter_weights(block: Block, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weights of the steps from a block's first pixel, over its outer region."""
-    laid, at = np.zeros(region_shape(block.outer)), steps + block.margin
-    inside = np.all((at >= 0) & (at < laid.shape), axis=1)
-    laid[*at[inside].T] = weights[inside]
-    return laid
+    """A block's outer region, with the weights at these steps from the core's first pixel."""
+    scattered = np.zeros(region_shape(block.outer))
+    at = steps + block.margin
+    inside = np.all((at >= 0) & (at < scattered.shape), axis=1)
+    scattered[*at[inside].T] = weights[inside]
+    return scattered
 
 
 def range_weights(
-    values: np.ndarray, centre: np.ndarray, bandwidths: np.ndarray, gaussian: bool
+    values: np.ndarray, center: np.ndarray, bandwidths: np.ndarray, gaussian: bool
 ) -> np.ndarray:
-    """The range kernel over a block of values. It is for showing; the kernels have their own."""
+    """The range kernel over a block of values, for the inspector. The filters have their own."""
     with np.errstate(invalid="ignore", over="ignore"):
-        squares = np.sum(((np.moveaxis(values, 0, -1) - centre) / bandwidths) ** 2, axis=-1)
-    return np.nan_to_num(np.exp(-squares / 2) if gaussian else 1.0 * (squares <= 1))
+        squares = np.sum(((np.moveaxis(values, 0, -1) - center) / bandwidths) ** 2, axis=-1)
+    return np.nan_to_num(np.exp(-squares / 2) if gaussian else np.where(squares <= 1, 1.0, 0.0))
 
 
 def normalize_weights(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The weights of the pixels that count, summing to 1 if there are any."""
-    weights = weights * np.isfinite(values).all(axis=0)
+    """The weights with 0 at missing pixels, scaled to sum to 1 unless all are 0."""
+    weights = np.where(np.isfinite(values).all(axis=0), weights, 0)
     return weights / (weights.sum() or 1)

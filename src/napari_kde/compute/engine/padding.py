@@ -1,4 +1,4 @@
-"""Blocks as the vector kernels want them: flat, float32, one plane a channel, with no borders."""
+"""Blocks laid out for the vector kernels: flat, float32, planar, and padded by the halo."""
 
 import math
 from typing import NamedTuple
@@ -10,11 +10,12 @@ from numba.extending import register_jitable
 from . import sampling, simd
 from .blocks import BlockGeometry
 from .image import ImageArray, Triple
-from .jit import kernel
+from .jit import inline, kernel
 
-# Real values are held within this size, well short of `simd.FAR`.
-_LIMIT = 1e15
-_VAST = 1e12
+# Real values are held within this size, well short of `simd.MISSING_SENTINEL`.
+_MAX_VALUE = 1e15
+# A bandwidth of this many times the image's range is as good as infinite.
+_MAX_BANDWIDTH = 1e12
 # A scale and its reciprocal must both be ordinary numbers of the image's type.
 _MAX_SCALE = {np.float32: 2.0**124, np.float64: 2.0**1020}
 
@@ -35,24 +36,27 @@ class Normalization(NamedTuple):
     def of(
         cls, image: ImageArray, bandwidths: np.ndarray, bandwidth: float | None = None
     ) -> "Normalization":
-        """Unless a bandwidth is asked for, equal ones give a power of two: integers stay exact."""
-        widths, dtype = bandwidths.tolist(), image.dtype
-        if max(widths) > _VAST:  # meant as infinite: the values must not be scaled to nothing
-            widths = np.minimum(
-                widths, _VAST * sampling.robust_range(*sampling.sample_tiles([image]))
-            ).tolist()
+        """The map that scales each channel's bandwidth to `bandwidth`.
+
+        By default the first channel's scale is a power of two, so that integers stay exact.
+        """
+        widths = bandwidths.tolist()
+        dtype = image.dtype
+        if max(widths) > _MAX_BANDWIDTH:  # the values must not be scaled to nothing
+            spread = sampling.robust_range(*sampling.sample_tiles([image]))
+            widths = np.minimum(widths, _MAX_BANDWIDTH * spread).tolist()
         bandwidth = bandwidth or math.frexp(widths[0])[0]
         if dtype == np.float32:
             offset = np.zeros(len(widths), dtype)
         else:
             offset = sampling.typical_value(*sampling.sample_tiles([image], 1))
-        most = _MAX_SCALE[dtype.type]
-        scale = np.array([min(max(bandwidth / width, 1 / most), most) for width in widths], dtype)
+        limit = _MAX_SCALE[dtype.type]
+        scale = np.array([min(max(bandwidth / width, 1 / limit), limit) for width in widths], dtype)
         return cls(offset, scale, bandwidth, tuple(range(len(widths))))
 
 
 class PaddedBlock(NamedTuple):
-    """A block with its full halo. Missing pixels, and those outside the image, hold `simd.FAR`.
+    """A block with its full halo. Missing and outside pixels hold `simd.MISSING_SENTINEL`.
 
     Channel c of core pixel (z, y, x) is `values[planes[c] + first + z * slab + y * row + x]`. Two
     vectors may be loaded from any pixel of the halo. The length of `planes` is part of a kernel's
@@ -80,9 +84,10 @@ def pad_block(
     plane = (depth + 2 * z) * slab
     spare = np.empty(len(values) * plane + 2 * simd.WIDTH, np.float32)
     flat = spare[-np.int64(spare.ctypes.data) // 4 % simd.WIDTH :]
-    first, planes = z * slab + y * row + lead, normalization.channels
+    first = z * slab + y * row + lead
     corner = first - margin[0] * slab - margin[1] * row - margin[2]
     _fill(flat, corner, (plane, slab, row), values, normalization.offset, normalization.scale)
+    planes = normalization.channels
     for channel in range(len(planes)):
         planes = tuple_setitem(planes, channel, channel * plane)
     return PaddedBlock(flat, planes, first, slab, row, geometry.shape)
@@ -108,25 +113,43 @@ def _fill(
     offset: np.ndarray,
     scale: np.ndarray,
 ) -> None:
-    """Lay the values out from `corner`, and `simd.FAR` between their rows."""
-    (channels, depth, height, width), (plane, slab, row) = values.shape, strides
-    far, limit, missing, filled = np.float32(simd.MISSING_SENTINEL), np.float32(_LIMIT), False, 0
+    """Write the normalised values into `padded`, and the sentinel between their rows.
+
+    The first value goes to index `corner`. `strides` are those of a channel, a slice and a row.
+    """
+    channels, depth, height, width = values.shape
+    plane, slab, row = strides
+    sentinel = np.float32(simd.MISSING_SENTINEL)
+    limit = np.float32(_MAX_VALUE)
+    any_missing = False
+    filled = 0
     for c in range(channels):
-        zero, gain = offset[c], scale[c]
+        zero = offset[c]
+        gain = scale[c]
         for line in range(depth * height):
             z, y = divmod(line, height)
             start = c * plane + corner + z * slab + y * row
-            padded[filled:start] = far
-            given, into, filled = values[c, z, y], padded[start:], start + width
+            padded[filled:start] = sentinel
+            filled = start + width
+            source = values[c, z, y]
+            target = padded[start:]
             for x in range(width):
-                value = np.float32((given[x] - zero) * gain)
-                valid = given[x] - given[x] == 0
-                into[x] = min(max(value, -limit), limit) if valid else far
-                missing |= not valid
-    padded[filled:] = far
-    for at in range(plane * (missing and channels > 1)):  # missing in one channel is missing in all
+                value = np.float32((source[x] - zero) * gain)
+                valid = source[x] - source[x] == 0  # as `isfinite`, but it vectorises
+                target[x] = min(max(value, -limit), limit) if valid else sentinel
+                any_missing |= not valid
+    padded[filled:] = sentinel
+    if any_missing and channels > 1:
+        _unite_missing(padded, plane, channels)
+
+
+@inline
+def _unite_missing(padded: np.ndarray, plane: int, channels: int) -> None:
+    """Make a pixel that is missing in one channel missing in all."""
+    sentinel = np.float32(simd.MISSING_SENTINEL)
+    for at in range(plane):
         for c in range(channels):
-            if padded[c * plane + at] == far:
+            if padded[c * plane + at] == sentinel:
                 for other in range(channels):
-                    padded[other * plane + at] = far
+                    padded[other * plane + at] = sentinel
                 break

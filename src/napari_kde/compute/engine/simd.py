@@ -3,8 +3,8 @@
 Numba's auto-vectoriser stops at 256 bits and gives up on masked sums. These values are LLVM
 vectors, which it splits for AVX2 or NEON, so a kernel written with them stays portable.
 
-A `Lanes` value holds one vector for each channel. The operators `+ - * /` work on every channel,
-and broadcast a number or a single channel. Comparisons of single channels give a `Mask`, which
+A `Vector` holds 16 lanes for each of its channels. The operators `+ - * /` work on every channel,
+and broadcast a number or a single channel. Comparisons of single channels give a mask, which
 `&` combines and `where` applies. Loads and stores check no bounds.
 """
 
@@ -24,7 +24,7 @@ WIDTH = 16
 MISSING_SENTINEL = 1e18
 
 Vector: TypeAlias = Any
-"""How kernels annotate a `Lanes` or a `Mask`."""
+"""How kernels annotate a vector or a mask."""
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -35,12 +35,12 @@ _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 class VectorType(types.Type):
     def __init__(self, channels: int = 1) -> None:
         self.channels = channels
-        super().__init__(f"Lanes({channels})")
+        super().__init__(f"Vector({channels})")
 
 
 class MaskType(types.Type):
     def __init__(self) -> None:
-        super().__init__("MaskType")
+        super().__init__("VectorMask")
 
 
 @register_model(VectorType)
@@ -61,7 +61,7 @@ def _broadcast(builder: Any, scalar: Any) -> Any:
 
 
 def _vectors(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
-    """One LLVM vector for each channel of lanes, or for a number."""
+    """One LLVM vector for each channel of a `Vector`, or for a number."""
     if isinstance(kind, MaskType):
         return [value]
     if isinstance(kind, VectorType):
@@ -77,26 +77,27 @@ def _by_channel(emit: Callable[..., Any]) -> Callable[..., Any]:
     """A code generator that applies `emit(builder, *vectors)` to each channel."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = [
+        operands = [
             _vectors(context, builder, *pair) for pair in zip(signature.args, values, strict=True)
         ]
-        made = [
-            emit(builder, *(vectors[channel % len(vectors)] for vectors in given))
-            for channel in range(max(map(len, given)))
+        results = [
+            emit(builder, *(vectors[channel % len(vectors)] for vectors in operands))
+            for channel in range(max(map(len, operands)))
         ]
-        is_mask = isinstance(signature.return_type, MaskType)
-        return made[0] if is_mask else cgutils.pack_array(builder, made)
+        if isinstance(signature.return_type, MaskType):
+            return results[0]
+        return cgutils.pack_array(builder, results)
 
     return generate
 
 
 def _overload(function: Any, emit: Callable[..., Any], result: Callable[..., Any]) -> None:
+    """Give an operator a meaning for vectors. `result(a, b)` is the type that it returns."""
+
     def typer(a: Any, b: Any) -> Any:
-        return (
-            result(a, b)
-            if isinstance(a, VectorType | MaskType) or isinstance(b, VectorType)
-            else None
-        )
+        if isinstance(a, VectorType | MaskType) or isinstance(b, VectorType):
+            return result(a, b)
+        return None
 
     type_callable(function)(lambda context: typer)
     for pair in (
@@ -200,12 +201,12 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 def _sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
-    """Halving in a fixed order, so that sums are the same on every processor.
+    """Each vector's sum. It is taken by halving, in the same order on every processor.
 
     The halves of two vectors fit in one, so several sums cost little more than one.
     """
-    count, width = len(vectors), WIDTH
-    while width := width // 2:
+    count = len(vectors)
+    for width in (8, 4, 2, 1):
         low = [k for k in range(2 * WIDTH) if k // width % 2 == 0]
         masks = _INTS(low), _INTS([k + width for k in low])
         vectors = [
@@ -220,8 +221,12 @@ def horizontal_sums(typing: Any, values: Any) -> Any:
     """A tuple of each channel's sum over the lanes, for a value or for each of a tuple of them."""
     kinds = [values] if isinstance(values, VectorType) else list(values)
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        each = given if isinstance(values, VectorType) else cgutils.unpack_tuple(builder, given[0])
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        each = (
+            operands
+            if isinstance(values, VectorType)
+            else cgutils.unpack_tuple(builder, operands[0])
+        )
         vectors = [vector for value in each for vector in cgutils.unpack_tuple(builder, value)]
         return cgutils.pack_array(builder, _sum_lanes(builder, vectors))
 
@@ -293,7 +298,8 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
 # it, and below that the fraction that its mantissa depends on.
 OCTAVE = 2.0**23
 BIAS = -129 * OCTAVE
-_EXPONENT, _MANTISSA = 0x7F800000, 0x007FFFFF
+_EXPONENT = 0x7F800000
+_MANTISSA = 0x007FFFFF
 # 2 ** (m - 1) on [1, 2), highest power first. It stays within [1, 2), so it is a mantissa too.
 _SERIES = tuple(k / 2**20 for k in (81910, -8249, 499930, 474985))
 
@@ -303,8 +309,8 @@ def biased_exp2(typing: Any, biased: Any) -> Any:
     """2 ** power from `BIAS + power * OCTAVE`, to a relative error of 1.2e-4, for powers up to 0.
 
     The caller scales and adds, since that is free in its units and its table of spatial weights.
-    Below a power of -127 the result is 0, so `FAR` has no weight. That takes no test: the integer
-    overflows, and x86 and ARM both give the lowest one, which has no exponent and no fraction.
+    Below a power of -127 the result is 0, so a missing pixel has no weight. That takes no test: the
+    integer overflows, and x86 and ARM both give the lowest one, whose other bits are all 0.
     """
 
     def emit(builder: Any, x: Any) -> Any:
@@ -321,7 +327,8 @@ def biased_exp2(typing: Any, biased: Any) -> Any:
         # To LLVM an overflow is poison until it is frozen.
         rough = ir.Instruction(builder.block, _INTS, "freeze", [builder.fptosi(x, _INTS)])
         builder._insert(rough)
-        mantissa, series = join(floats(1.0), rough, _MANTISSA), floats(_SERIES[0])
+        mantissa = join(floats(1.0), rough, _MANTISSA)
+        series = floats(_SERIES[0])
         for coefficient in _SERIES[1:]:
             series = builder.fadd(builder.fmul(series, mantissa), floats(coefficient))
         return join(rough, series, ~_EXPONENT)

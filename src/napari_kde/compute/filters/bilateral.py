@@ -1,10 +1,7 @@
 """The bilateral filter."""
 
 import math
-from dataclasses import replace
 from typing import Annotated
-
-import numpy as np
 
 from ..common.window import Window
 from ..engine.arrays import ArrayLike, as_array
@@ -13,40 +10,39 @@ from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress
-from .sure import Choices, tune
+from .sure import SearchSpace, tune
 from .weighted_mean import Weights, weighted_mean
 
-_CHOICES = Choices(
+_SEARCH_SPACE = SearchSpace(
     "sigma_spatial",
     "sigma_range",
     sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0),
-    size=1.5,
-    factor=2.4,
+    initial_size=1.5,
+    initial_factor=2.4,
 )
 
 
-def _guide(image: ImageArray, guide: ArrayLike | None) -> ImageArray | None:
-    """A guide has the image's shape, with any number of channels or none."""
+def _read_guide(image: ImageArray, guide: ArrayLike | None) -> ImageArray | None:
+    """The guide with the image's layout. It has the image's shape, with any number of channels."""
     if guide is None:
         return None
     guide = as_array(guide, "guide")
-    grid = np.delete(image.data.shape, [] if image.channel_axis is None else image.channel_axis)
-    channel = None if guide.ndim == len(grid) else image.channel_axis
-    channel = len(grid) if channel is None and guide.ndim > len(grid) else channel
-    axes = [k for k in range(guide.ndim) if k != channel]
-    if [guide.shape[k] for k in axes] != grid.tolist():
+    grid = image.without_channels()
+    channel_axis = None
+    if guide.ndim > grid.data.ndim:
+        channel_axis = grid.data.ndim if image.channel_axis is None else image.channel_axis
+    axes = [k for k in range(guide.ndim) if k != channel_axis]
+    if tuple(guide.shape[k] for k in axes) != grid.data.shape:
         raise ValueError(
             f"guide has shape {guide.shape}; apart from channels it must have the image's, "
-            f"{tuple(grid.tolist())}."
+            f"{grid.data.shape}."
         )
-    own = [k for k in range(image.data.ndim) if k != image.channel_axis]
-    stack = tuple(axes[own.index(k)] for k in image.stack_axes)
-    return replace(image, data=guide, channel_axis=channel, stack_axes=stack, mask=None)
+    return ImageArray(guide, channel_axis, tuple(axes[k] for k in grid.stack_axes), image.spacing)
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    guide = _guide(image, options["guide"])
-    tuned = tune(bilateral, image, options, _CHOICES, progress, guide)
+    guide = _read_guide(image, options["guide"])
+    tuned = tune(bilateral, image, options, _SEARCH_SPACE, progress, guide)
     sigma_spatial = (options | tuned)["sigma_spatial"]
     return tuned | {"radius": options["radius"] or float(math.ceil(2 * sigma_spatial))}
 
@@ -57,7 +53,7 @@ def bilateral(
     *,
     sigma_spatial: Annotated[
         float,
-        Option("How far the smoothing reaches: a Gaussian's width.", above=0, unit="pixels"),
+        Option("The standard deviation of the spatial Gaussian.", above=0, unit="pixels"),
     ] = AUTO,
     sigma_range: Annotated[
         PerChannel,
@@ -66,7 +62,7 @@ def bilateral(
     radius: Annotated[
         float | None,
         Option(
-            "Where the window ends. Automatically twice sigma_spatial, rounded up.",
+            "The window's radius. By default it is twice sigma_spatial, rounded up.",
             above=0,
             unit="pixels",
             advanced=True,
@@ -82,15 +78,21 @@ def bilateral(
         ),
     ] = None,
 ) -> Stencil:
-    """Smooth noise and keep edges: average nearby pixels, weighted by nearness and by likeness.
+    """Smooth noise and keep edges: average nearby pixels, weighted by distance and similarity.
 
-    A pixel at distance d, whose value differs by Δ over all channels, weighs
-    exp(−d²/2σs²) · exp(−Δ²/2σr²). After Tomasi and Manduchi (1998).
+    A pixel at distance d, whose value differs by Δ over all channels, has the weight
+    exp(−d²/2σs²) · exp(−Δ²/2σr²).
 
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
+
+    References
+    ----------
+    C. Tomasi and R. Manduchi, "Bilateral filtering for gray and color images", ICCV 1998, 839-846.
+    https://doi.org/10.1109/ICCV.1998.710815
 
     Examples
     --------
@@ -101,6 +103,6 @@ def bilateral(
     automatic = math.ceil(2 * sigma_spatial)
     radius = radius or automatic
     window = Window.of(image, radius, "sigma_spatial" if radius == automatic else "radius")
-    guide_image = _guide(image, guide)
+    guide_image = _read_guide(image, guide)
     bandwidths = (guide_image or image).per_channel(sigma_range, "sigma_range")
     return weighted_mean(Weights(window, bandwidths, "gaussian", sigma_spatial), image, guide_image)

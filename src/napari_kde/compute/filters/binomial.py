@@ -25,17 +25,19 @@ def binomial(
         Option("The side of the window.", at_least=1, at_most=1001, odd=True, unit="pixels"),
     ] = AUTO,
 ) -> Stencil:
-    """Blur evenly in all directions, much like a Gaussian of width √(size − 1) / 2.
+    """Blur evenly in all directions, much like a Gaussian with a sigma of √(size − 1) / 2.
 
     The weights along each axis are the coefficients of (1 + x)^(size − 1).
 
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------
+    >>> import numpy as np
     >>> binomial(np.array([[0, 0, 8, 0, 0]]), size=3)
     array([[0., 2., 4., 2., 0.]])
     """

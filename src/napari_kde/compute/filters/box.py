@@ -2,21 +2,14 @@
 
 from typing import Annotated
 
-import numpy as np
-
 from ..common import window
-from ..common.separable import separable
+from ..common.separable import box_taps, separable
 from ..engine.execute import Stencil
 from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress
 from .sure import tune_size
-
-
-def box_taps(image: ImageArray, size: float) -> list[np.ndarray]:
-    """Along each axis, as many equal taps as fit within the size."""
-    return [np.full(2 * n + 1, 1 / (2 * n + 1)) for n in window.radii(image, size / 2)]
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
@@ -36,11 +29,13 @@ def box(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------
+    >>> import numpy as np
     >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
     array([[0., 3., 3., 3., 0.]])
     """
-    return separable(box_taps(image, size))
+    return separable(box_taps(window.radii(image, size / 2)))

@@ -8,14 +8,16 @@ from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress
-from .sure import Choices, tune
+from .sure import SearchSpace, tune
 from .weighted_mean import Weights, weighted_mean
 
-_CHOICES = Choices("radius", "threshold", sizes=(1, 2, 3, 4, 5), size=2, factor=3.4)
+_SEARCH_SPACE = SearchSpace(
+    "radius", "threshold", sizes=(1, 2, 3, 4, 5), initial_size=2, initial_factor=3.4
+)
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    return tune(conditional_mean, image, options, _CHOICES, progress)
+    return tune(conditional_mean, image, options, _SEARCH_SPACE, progress)
 
 
 @image_filter(_resolve_defaults)
@@ -24,7 +26,7 @@ def conditional_mean(
     *,
     radius: Annotated[
         int,
-        Option("The square window reaches this far each way.", at_least=1, unit="pixels"),
+        Option("The square window extends this far from its centre.", at_least=1, unit="pixels"),
     ] = AUTO,
     threshold: Annotated[
         PerChannel,
@@ -38,7 +40,8 @@ def conditional_mean(
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------

@@ -15,10 +15,11 @@ from ..engine.execute import map_region
 from ..engine.image import ImageArray, Region, brightness
 from ..engine.operation import image_operation, operation, operation_of
 from ..engine.options import Option, Options
-from ..engine.padding import pad_block
 from .mean_shift import mean_shift
 
 MAX_PATHS = 10_000
+# A peak of the density is a mode if it stands out by this fraction of the highest.
+_MIN_PROMINENCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +28,11 @@ class Explanation:
 
     weights: np.ndarray  # over the spatial axes
     window: np.ndarray  # the image under them
-    centre: tuple[int, ...]  # the pixel, in those two
+    centre: tuple[int, ...]  # the pixel's index in `weights` and `window`
     values: np.ndarray  # at which the density is given
     density: np.ndarray  # of the values around the pixel, weighted by distance alone
-    modes: np.ndarray
-    before: float
+    modes: np.ndarray  # of that density
+    before: float  # the pixel's value in the image, and in the result
     after: float
 
 
@@ -64,7 +65,7 @@ def filter_part(
     arguments = _prepared(function, data, options)
     image = arguments["image"]
     stencil = operation_of(function).stencil(arguments)
-    return map_region(stencil, image, *_parts(image, region), arguments["progress"])
+    return map_region(stencil, image, *_split_region(image, region), arguments["progress"])
 
 
 @operation
@@ -92,42 +93,41 @@ def explain(
     """
     options = _prepared(function, data, options)
     image = options["image"]
-    stencil = operation_of(function).stencil(options)
-    planes, core = _parts(image, position)
+    target = operation_of(function)
+    stencil = target.stencil(options)
+    planes, core = _split_region(image, position)
     if channel is not None and channel not in range(image.channels):
         raise ValueError(f"channel is {channel!r}, and the image has {image.channels}.")
     shown = slice(None) if channel is None else slice(channel, channel + 1)
-    block, plane = block_at(image, core, stencil.tiling.halo), tuple(span.start for span in planes)
+
+    block = block_at(image, core, stencil.tiling.halo)
+    plane = tuple(span.start for span in planes)
     values = [each.read(plane, block.outer) for each in (image, *stencil.guides)]
-    weights, spatial = (
-        stencil.weigh(block, *x) for x in (values, [np.zeros_like(v) for v in values])
-    )
+    weights = stencil.weigh(block, *values)
+    spatial = stencil.weigh(block, *map(np.zeros_like, values))  # no differences of value
     with np.errstate(invalid="ignore"):
         window = brightness(values[0][shown])
 
+    bandwidth = math.inf
+    for name, parameter in target.options.items():
+        if parameter.option.unit == "intensity" and not stencil.guides:
+            bandwidth = float(image.per_channel(options[name], name)[shown].mean())
+    valid = np.isfinite(window) & (spatial != 0)
+    levels, density = _density(window[valid].astype(float), np.abs(spatial[valid]), bandwidth)
+    peaks, _ = scipy.signal.find_peaks(density, prominence=_MIN_PROMINENCE * density.max())
+
     used = np.vstack([np.argwhere((weights != 0) | (spatial != 0)), block.margin])
     box = tuple(map(slice, used.min(axis=0), used.max(axis=0) + 1))
-    valid = np.isfinite(window) & (spatial != 0)
-    range_bandwidths = (
-        options[k]
-        for k, x in operation_of(function).options.items()
-        if x.option.unit == "intensity"
-    )
-    widths = image.per_channel(
-        math.inf if stencil.guides else next(range_bandwidths, math.inf), "bandwidth"
-    )
-    width, after = float(widths[shown].mean()), map_region(stencil, image, planes, core, None)
-    levels, density = _density(window[valid].astype(float), np.abs(spatial[valid]), width)
-    flat = (0,) * (3 - image.ndim)
+    absent_axes = (0,) * (3 - image.ndim)
     return Explanation(
-        weights[box][flat],
-        window[box][flat],
-        tuple((block.margin - used.min(axis=0))[3 - image.ndim :].tolist()),
-        levels,
-        density,
-        levels[scipy.signal.find_peaks(density, prominence=0.02 * density.max())[0]],
-        float(window[block.margin]),
-        float(after.ravel()[shown].mean()),
+        weights=weights[box][absent_axes],
+        window=window[box][absent_axes],
+        centre=tuple((block.margin - used.min(axis=0))[3 - image.ndim :].tolist()),
+        values=levels,
+        density=density,
+        modes=levels[peaks],
+        before=float(window[block.margin]),
+        after=float(map_region(stencil, image, planes, core, None).ravel()[shown].mean()),
     )
 
 
@@ -137,30 +137,30 @@ def mean_shift_paths(image: ImageArray, *, region: _Region, **options: Any) -> l
 
     `region` has an index or a slice for each axis but the channels', and so have the positions.
     """
-    source = image
-    planes, core = _parts(source, region)
-    if (count := math.prod(region_shape((*planes, *core)))) > MAX_PATHS:
+    planes, core = _split_region(image, region)
+    count = math.prod(region_shape((*planes, *core)))
+    if count > MAX_PATHS:
         raise ValueError(f"region has {count:,} pixels, and the limit for paths is {MAX_PATHS:,}.")
-    plan = plan_mean_shift(source, **options)
-    block = block_at(source, core, plan.halo)
+    plan = plan_mean_shift(image, **options)
+    block = block_at(image, core, plan.halo)
     starts = np.indices(block.shape).reshape(3, -1).T + [span.start for span in core]
-    order, paths = np.argsort(source.stack_axes + source.spatial_axes), []
+    axis_order = np.argsort(image.stack_axes + image.spatial_axes)
+    paths = []
     for plane in itertools.product(*(range(span.start, span.stop) for span in planes)):
-        trajectory = plan.trajectory(
-            pad_block(source.read(plane, block.outer), block.geometry, plan.normalization)
-        )
+        trajectory = plan.trajectory(block, image.read(plane, block.outer))
         for path in np.stack([starts + points.positions for points in trajectory], axis=1):
-            path = path[np.r_[True, np.diff(path, axis=0).any(axis=1)], 3 - source.ndim :]
-            paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, order])
+            moved = np.r_[True, np.diff(path, axis=0).any(axis=1)]
+            path = path[moved, 3 - image.ndim :]
+            paths.append(np.c_[np.tile(plane, (len(path), 1)), path][:, axis_order])
     return paths
 
 
-def _parts(image: ImageArray, region: Sequence[Any]) -> tuple[list[slice], Region]:
-    """A region as its planes and its (z, y, x)."""
-    bare = image.without_channels()
-    given = normalize_region(region, bare.data.shape)
-    z, y, x = [slice(0, 1)] * (3 - bare.ndim) + [given[axis] for axis in bare.spatial_axes]
-    return [given[axis] for axis in bare.stack_axes], (z, y, x)
+def _split_region(image: ImageArray, region: Sequence[Any]) -> tuple[list[slice], Region]:
+    """A user's region as its slices of the stack, and its slices along (z, y, x)."""
+    grid = image.without_channels()
+    slices = normalize_region(region, grid.data.shape)
+    z, y, x = [slice(0, 1)] * (3 - grid.ndim) + [slices[axis] for axis in grid.spatial_axes]
+    return [slices[axis] for axis in grid.stack_axes], (z, y, x)
 
 
 def _density(
@@ -169,7 +169,9 @@ def _density(
     """A Gaussian kernel density, as wide as half the filter's bandwidth if it has one."""
     if not values.size:
         return np.zeros(1), np.zeros(1)
-    width = bandwidth / 2 if math.isfinite(bandwidth) else np.ptp(values) / 8 or 1.0
+    width = bandwidth / 2
+    if not math.isfinite(width):
+        width = np.ptp(values) / 8 or 1.0
     levels = np.linspace(values.min() - 3 * width, values.max() + 3 * width, 256)
     density = np.array([np.exp(-0.5 * ((x - values) / width) ** 2) @ weights for x in levels])
     return levels, density / (weights.sum() * width * math.sqrt(2 * math.pi))

@@ -8,28 +8,28 @@ from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress
-from .sure import Choices, tune
+from .sure import SearchSpace, tune
 
-_CHOICES = {
-    "flat": Choices(
+_SEARCH_SPACE = {
+    "flat": SearchSpace(
         "spatial_bandwidth",
         "range_bandwidth",
         sizes=(1.5, 2.0, 2.5, 3.0, 4.0, 5.0),
-        size=2.5,
-        factor=3.4,
+        initial_size=2.5,
+        initial_factor=3.4,
     ),
-    "gaussian": Choices(
+    "gaussian": SearchSpace(
         "spatial_bandwidth",
         "range_bandwidth",
         sizes=(0.75, 1.0, 1.25, 1.5, 2.0, 2.5),
-        size=1.25,
-        factor=1.7,
+        initial_size=1.25,
+        initial_factor=1.7,
     ),
 }
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    return tune(mean_shift, image, options, _CHOICES[options["kernel"]], progress)
+    return tune(mean_shift, image, options, _SEARCH_SPACE[options["kernel"]], progress)
 
 
 @image_filter(_resolve_defaults)
@@ -38,21 +38,22 @@ def mean_shift(
     *,
     spatial_bandwidth: Annotated[
         float,
-        Option("The flat window's radius, or the Gaussian's width.", above=0, unit="pixels"),
+        Option("The flat window's radius, or the Gaussian's sigma.", above=0, unit="pixels"),
     ] = AUTO,
     range_bandwidth: Annotated[
         PerChannel,
         Option(
-            "Values further apart than this climb to different modes.", above=0, unit="intensity"
+            "Values further apart than this move to different modes.", above=0, unit="intensity"
         ),
     ] = AUTO,
     kernel: Annotated[
         Kernel,
-        Option("Pixels in the window weigh the same, or less with distance.", advanced=True),
+        Option("Equal weights in the window, or ones that fall with distance.", advanced=True),
     ] = "flat",
     estimator: EstimatorOption = "pixels",
     max_iterations: Annotated[
-        int, Option("The most steps that a pixel takes.", at_least=1, at_most=1000, advanced=True)
+        int,
+        Option("The maximum number of steps for a pixel.", at_least=1, at_most=1000, advanced=True),
     ] = 20,
     tolerance: Annotated[
         float,
@@ -65,12 +66,18 @@ def mean_shift(
 
     A point starts at the pixel's position and value, and moves to the mean of the pixels around it
     until it rests at a mode of their density, or is three spatial bandwidths from its start. The
-    pixel takes its last value. After Comaniciu and Meer (2002).
+    pixel takes its last value.
 
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis", IEEE
+    TPAMI 24(5), 603-619, 2002. https://doi.org/10.1109/34.1000236
 
     Examples
     --------

@@ -11,16 +11,20 @@ from ..engine.image import ImageArray
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress
-from .sure import Choices, tune
+from .sure import SearchSpace, tune
 from .weighted_mean import Weights, weighted_mean
 
-_CHOICES = Choices(
-    "radius", "sigma_range", sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0), size=2.5, factor=2.4
+_SEARCH_SPACE = SearchSpace(
+    "radius",
+    "sigma_range",
+    sizes=(1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0),
+    initial_size=2.5,
+    initial_factor=2.4,
 )
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    return tune(neighborhood, image, options, _CHOICES, progress)
+    return tune(neighborhood, image, options, _SEARCH_SPACE, progress)
 
 
 @image_filter(_resolve_defaults)
@@ -41,15 +45,21 @@ def neighborhood(
     estimator: EstimatorOption = "pixels",
     iterations: Annotated[
         int,
-        Option("Each pass filters the last one's output.", at_least=1, at_most=100, advanced=True),
+        Option(
+            "The number of passes. Each filters the output of the one before.",
+            at_least=1,
+            at_most=100,
+            advanced=True,
+        ),
     ] = 1,
 ) -> Stencil:
-    """Average a round window, weighted by likeness of value alone.
+    """Average a round window, weighted by similarity of value alone.
 
     Returns
     -------
     array
-        The image in its own units, as float32, or float64 where that cannot hold the input.
+        The filtered image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
 
     Examples
     --------

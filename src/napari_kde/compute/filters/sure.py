@@ -36,21 +36,21 @@ _MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0
 
 
 @dataclass(frozen=True)
-class Choices:
+class SearchSpace:
     """What a filter offers: its spatial sizes, and the size and factor from which to search."""
 
     size_option: str
     range_option: str
     sizes: Sequence[float]
-    size: float
-    factor: float
+    initial_size: float
+    initial_factor: float
 
 
 def tune(
     function: Callable[..., Any],
     image: ImageArray,
     options: Options,
-    choices: Choices,
+    choices: SearchSpace,
     progress: Progress,
     guide: ImageArray | None = None,
 ) -> Options:
@@ -72,7 +72,7 @@ def tune(
     def build(image: ImageArray, size: float, bandwidth: Any) -> Stencil:
         return operation_of(function).stencil(options | named(size, bandwidth) | {"image": image})
 
-    typical = build(image, size or choices.size, 1.0)
+    typical = build(image, size or choices.initial_size, 1.0)
     pixels = _MAX_TRIAL_BLOCKS * typical.tiling.max_pixels // typical.passes
     sure = SureEstimator(image, pixels, progress, guide)
     if guide:
@@ -92,7 +92,7 @@ def tune(
     i, j = _descend(
         lambda i, j: sure.risk(build(sure.image, sizes[i], factors[j])),
         (len(sizes), len(factors)),
-        (_nearest(sizes, choices.size), _nearest(factors[:, 0], choices.factor)),
+        (_nearest(sizes, choices.initial_size), _nearest(factors[:, 0], choices.initial_factor)),
     )
     return named(sizes[i], as_option(factors[j] * sure.noise) if bandwidth is None else bandwidth)
 

@@ -1,4 +1,4 @@
-"""The loop of every filter whose window stays put. They differ only in window and weight."""
+"""The kernel of the bilateral, neighborhood and conditional mean filters: a weighted mean."""
 
 import math
 from dataclasses import dataclass
@@ -38,14 +38,18 @@ class Weights:
 
 
 class _WeightParams(NamedTuple):
-    steps: np.ndarray
-    squares: np.ndarray
-    fall: float  # what d² takes from the power of a weight
+    """`Weights` as the kernel takes them, for normalised values."""
+
+    steps: np.ndarray  # from the centre to each tap, along (z, y, x)
+    squares: np.ndarray  # their squared distances
+    spatial_decay: float  # the factor of d² in the argument of `simd.biased_exp2`
     gaussian: bool
     max_range_distance: np.float32  # the largest Δ² that a flat kernel counts
 
 
 class _Taps(NamedTuple):
+    """The window's pixels in one padded block."""
+
     offsets: np.ndarray
     powers: np.ndarray  # of the spatial weights, with `simd.BIAS`
     gaussian: bool
@@ -54,38 +58,33 @@ class _Taps(NamedTuple):
 
 def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None = None) -> Stencil:
     """The filter with these weights. Differences of value are the guide's, if there is one."""
-    window, gaussian = weights.window, weights.kernel == "gaussian"
-    strict = weights.kernel == "strict"
-    # In these units Δ² is taken from the power of a Gaussian weight as it is.
-    judged = Normalization.of(
-        guide or image, weights.bandwidths, math.sqrt(EXP2_SCALE) if gaussian else None
-    )
-    normalization = (
-        Normalization.of(image, sampling.robust_range(*sampling.sample_tiles([image], 1)))
-        if guide
-        else judged
-    )
-    max_range_distance = np.float32(judged.bandwidth**2)
-    max_range_distance = (
-        np.nextafter(max_range_distance, np.float32(0)) if strict else max_range_distance
-    )
-    fall = EXP2_SCALE / weights.sigma / weights.sigma
-    params = _WeightParams(window.steps, window.squares, fall, gaussian, max_range_distance)
+    window = weights.window
+    gaussian = weights.kernel == "gaussian"
+    # With this bandwidth, Δ² needs no factor in the argument of `simd.biased_exp2`.
+    bandwidth = math.sqrt(EXP2_SCALE) if gaussian else None
+    of_guide = of_image = Normalization.of(guide or image, weights.bandwidths, bandwidth)
+    if guide:
+        of_image = Normalization.of(
+            image, sampling.robust_range(*sampling.sample_tiles([image], 1))
+        )
+    max_range_distance = np.float32(of_guide.bandwidth**2)
+    bandwidths = weights.bandwidths
+    if weights.kernel == "strict":
+        max_range_distance = np.nextafter(max_range_distance, np.float32(0))
+        bandwidths = bandwidths * (1 - 1e-9)
+    decay = EXP2_SCALE / weights.sigma / weights.sigma
+    params = _WeightParams(window.steps, window.squares, decay, gaussian, max_range_distance)
 
     def apply(block: Block, out: np.ndarray, values: np.ndarray, *guides: np.ndarray) -> None:
-        lead = pad_block(guides[0], block.geometry, judged) if guides else None
-        _filter(out, values, block.geometry, normalization, lead, params)
+        padded_guide = pad_block(guides[0], block.geometry, of_guide) if guides else None
+        _filter(out, values, block.geometry, of_image, padded_guide, params)
 
     def weigh(block: Block, *values: np.ndarray) -> np.ndarray:
-        widths = weights.bandwidths * (1 - 1e-9 * strict)
-        max_range_distance = range_weights(
-            values[-1], values[-1][:, *block.margin], widths, gaussian
-        )
-        spatial = scatter_weights(
-            block, window.steps, np.exp(-window.squares * fall / EXP2_SCALE / 2)
-        )
-        spatial[block.margin] = 1
-        return normalize_weights(spatial * max_range_distance, values[0])
+        by_range = range_weights(values[-1], values[-1][:, *block.margin], bandwidths, gaussian)
+        powers = -window.squares * decay / EXP2_SCALE / 2
+        by_distance = scatter_weights(block, window.steps, np.exp(powers))
+        by_distance[block.margin] = 1
+        return normalize_weights(by_distance * by_range, values[0])
 
     pixels = block_pixels((len(window.steps) + 1) * image.channels)
     return Stencil(apply, weigh, Tiling(pixels, window.radii), guides=(guide,) if guide else ())
@@ -93,38 +92,39 @@ def weighted_mean(weights: Weights, image: ImageArray, guide: ImageArray | None 
 
 @inline
 def _taps(params: _WeightParams, image: PaddedBlock) -> _Taps:
-    offsets, powers = np.empty(len(params.steps), np.int64), np.empty(len(params.steps), np.float32)
-    for k in range(len(offsets)):
-        offsets[k] = (
-            params.steps[k, 0] * image.slab + params.steps[k, 1] * image.row + params.steps[k, 2]
-        )
-        powers[k] = simd.BIAS - params.fall * params.squares[k]
+    steps = params.steps
+    offsets = np.empty(len(steps), np.int64)
+    powers = np.empty(len(steps), np.float32)
+    for k in range(len(steps)):
+        offsets[k] = steps[k, 0] * image.slab + steps[k, 1] * image.row + steps[k, 2]
+        powers[k] = simd.BIAS - params.spatial_decay * params.squares[k]
     return _Taps(offsets, powers, params.gaussian, params.max_range_distance)
 
 
 @inline
-def _begun(image: PaddedBlock, at: int) -> _Sums:
-    centre = simd.load(image.values, image.planes, at)
-    return centre, simd.zeros_like(centre), simd.full(1)
+def _initial_sums(image: PaddedBlock, at: int) -> _Sums:
+    center = simd.load(image.values, image.planes, at)
+    return center, simd.zeros_like(center), simd.full(1)
 
 
 @inline
-def _added(
+def _add_tap(
     sums: _Sums, image: PaddedBlock, guide: PaddedBlock | None, taps: _Taps, at: int, k: int
 ) -> _Sums:
-    """The sums of the 16 pixels from `at`, with one more tap. The halo covers the taps."""
-    (centre, moment, total), there = sums, at + taps.offsets[k]
-    step = simd.load(image.values, image.planes, there) - centre
-    apart = simd.squared_norm(step)
+    """The sums of the 16 pixels from `at`, with tap `k` added. The halo covers the taps."""
+    center, moment, total = sums
+    there = at + taps.offsets[k]
+    step = simd.load(image.values, image.planes, there) - center
+    distance = simd.squared_norm(step)
     if guide is not None:
-        unlike = simd.load(guide.values, guide.planes, there)
-        unlike -= simd.load(guide.values, guide.planes, at)
-        apart = simd.where(apart < _MISSING, simd.squared_norm(unlike), apart)
+        guide_step = simd.load(guide.values, guide.planes, there)
+        guide_step -= simd.load(guide.values, guide.planes, at)
+        distance = simd.where(distance < _MISSING, simd.squared_norm(guide_step), distance)
     if taps.gaussian:
-        weight = simd.biased_exp2(taps.powers[k] - apart)
+        weight = simd.biased_exp2(taps.powers[k] - distance)
     else:
-        weight = simd.where(apart <= taps.max_range_distance, 1, 0)
-    return centre, moment + weight * step, total + weight
+        weight = simd.where(distance <= taps.max_range_distance, 1, 0)
+    return center, moment + weight * step, total + weight
 
 
 @inline
@@ -132,8 +132,8 @@ def _shift(sums: _Sums, guide: PaddedBlock | None, at: int) -> Vector:
     """The weighted means of those pixels, less their own values."""
     _, moment, total = sums
     if guide is not None:
-        known = simd.squared_norm(simd.load(guide.values, guide.planes, at)) < _MISSING
-        moment = simd.where(known, moment, 0)
+        valid = simd.squared_norm(simd.load(guide.values, guide.planes, at)) < _MISSING
+        moment = simd.where(valid, moment, 0)
     return moment / total
 
 
@@ -146,7 +146,11 @@ def _filter(
     guide: PaddedBlock | None,
     params: _WeightParams,
 ) -> None:
-    """Shifts are added to the values as given, so one that need not move keeps every digit."""
+    """Fill `out`, the core of a block whose outer region is `values`.
+
+    Shifts are computed on normalised values and added to the original ones, so that a pixel that
+    does not move keeps every digit.
+    """
     (depth, height, width), _, margin = geometry
     image = pad_block(values, geometry, normalization)
     taps = _taps(params, image)
@@ -157,19 +161,22 @@ def _filter(
             start = image.first + z * image.slab + y * image.row
             # Two vectors at a time, since each tap waits for the sums of the one before.
             for x in range(0, width, 2 * simd.WIDTH):
-                left, right = start + x, start + x + simd.WIDTH
+                left = start + x
+                right = left + simd.WIDTH
                 for c in range(len(image.planes)):
                     simd.prefetch(out, ((c * depth + z) * height + y) * width + x)
                     simd.prefetch(out, ((c * depth + z) * height + y) * width + x + simd.WIDTH)
-                a, b = _begun(image, left), _begun(image, right)
+                a = _initial_sums(image, left)
+                b = _initial_sums(image, right)
                 for k in range(len(taps.offsets)):
-                    a = _added(a, image, guide, taps, left, k)
-                    b = _added(b, image, guide, taps, right, k)
+                    a = _add_tap(a, image, guide, taps, left, k)
+                    b = _add_tap(b, image, guide, taps, right, k)
                 simd.store(shifts, image.planes, x, _shift(a, guide, left))
                 simd.store(shifts, image.planes, x + simd.WIDTH, _shift(b, guide, right))
             for c in range(len(image.planes)):
-                given = values[c, margin[0] + z, margin[1] + y, margin[2] :]
-                row, shift = out[c, z, y], shifts[image.planes[c] :]
+                source = values[c, margin[0] + z, margin[1] + y, margin[2] :]
+                row = out[c, z, y]
+                shift = shifts[image.planes[c] :]
                 step = out.dtype.type(1) / normalization.scale[c]
                 for x in range(width):
-                    row[x] = given[x] + shift[x] * step
+                    row[x] = source[x] + shift[x] * step
