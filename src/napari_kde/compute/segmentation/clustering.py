@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree, distance
 
-from .region_graph import connect
+from .region_graph import connected_components
 
 # The density is that of this many regions, spread through the order of size.
 _SEEDS = 800
@@ -12,7 +12,7 @@ _WIDTH = 0.08
 _STEPS = 40
 
 
-def classes_of(modes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def cluster_modes(modes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each region's class, from 0 and largest first. Modes are (region, channel), in bandwidths."""
     if not len(modes):
         return np.empty(0, np.int32)
@@ -25,6 +25,6 @@ def classes_of(modes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         pull = weights * np.exp(-distance.cdist(points, seeds, "sqeuclidean") / 2)
         points = pull @ seeds / pull.sum(axis=1, keepdims=True)
     together = KDTree(points).query_pairs(0.5, output_type="ndarray").astype(np.int32)
-    classes = connect(len(seeds), together)[KDTree(seeds).query(modes)[1]]
+    classes = connected_components(len(seeds), together)[KDTree(seeds).query(modes)[1]]
     rank = np.argsort(np.argsort(-np.bincount(classes, sizes), kind="stable"))
     return rank[classes].astype(np.int32)

@@ -28,7 +28,7 @@ _FINEST = 0.3
 
 
 @dataclass(frozen=True)
-class Space:
+class FeatureSpace:
     """The image's own channels, or with a `white`, CIELAB; smoothed by `taps` along each axis."""
 
     white: float | None
@@ -52,7 +52,7 @@ class Space:
         return self.white * color.lab2rgb(values)
 
 
-class Sample:
+class FeatureSample:
     """A sample of the image, from which its space and the automatic options come."""
 
     def __init__(self, image: ImageArray, rgb: bool, in_time: bool) -> None:
@@ -68,8 +68,8 @@ class Sample:
             self._white = sampling.white_level(self._tiles)
             self._tiles = self.space(0).convert(self._tiles.swapaxes(0, 1)).swapaxes(0, 1)
 
-    def space(self, smoothing: float) -> Space:
-        return Space(self._white, binomial_taps(self._image, 4 * smoothing**2 + 1))
+    def space(self, smoothing: float) -> FeatureSpace:
+        return FeatureSpace(self._white, binomial_taps(self._image, 4 * smoothing**2 + 1))
 
     def tiles(self, smoothing: float) -> np.ndarray:
         """The sample in its space."""
@@ -114,7 +114,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Levels:
+class Binning:
     """For each channel, a rising map from values in bandwidths to bins.
 
     Half of the bins are spread evenly and half follow the image's own density, so that dim objects
@@ -125,7 +125,7 @@ class Levels:
     bins: np.ndarray
 
     @classmethod
-    def of(cls, tiles: np.ndarray) -> "Levels":
+    def of(cls, tiles: np.ndarray) -> "Binning":
         """From a sample in bandwidths."""
         tables = []
         for channel in tiles.swapaxes(0, 1):

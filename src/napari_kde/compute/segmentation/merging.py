@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import simd
 from ..engine.jit import inline, kernel
 from ..engine.progress import Progress
-from .region_graph import Borders, Graph, number, regroup, root
+from .region_graph import Borders, RegionGraph, find_root, number_sets, regroup
 
 # How fast the limit rises from round to round.
 _RISE = 1.15
@@ -27,14 +27,14 @@ class Merges(NamedTuple):
     levels: np.ndarray
 
 
-class Scale(NamedTuple):
+class PixelSize(NamedTuple):
     """What turns a number of pixels into a length."""
 
     volume: float  # of one pixel
     ndim: int
 
 
-def merge_all(graph: Graph, scale: Scale, progress: Progress) -> Merges:
+def merge_all(graph: RegionGraph, scale: PixelSize, progress: Progress) -> Merges:
     """Merge until no regions touch: by their densities, or if they have none, by their modes.
 
     The graph's densities are used up.
@@ -45,7 +45,7 @@ def merge_all(graph: Graph, scale: Scale, progress: Progress) -> Merges:
     while len(graph.borders.costs):
         if progress:
             progress(sum(map(len, pairs)) / count)
-        costs = _price(graph, scale)
+        costs = _update_edge_costs(graph, scale)
         limit = max(limit, costs.min(), 1e-3) * _RISE
         cheap = np.flatnonzero(costs <= limit)
         cheap = cheap[np.argsort(costs[cheap], kind="stable")]
@@ -59,26 +59,28 @@ def merge_all(graph: Graph, scale: Scale, progress: Progress) -> Merges:
     return Merges(np.concatenate(pairs), np.maximum.accumulate(np.concatenate(levels)))
 
 
-def absorb_small(graph: Graph, min_size: float, pinned: np.ndarray | None = None) -> np.ndarray:
+def absorb_small(
+    graph: RegionGraph, min_size: float, pinned: np.ndarray | None = None
+) -> np.ndarray:
     """Groups in which each region below the size has joined the neighbour with the nearest mode.
 
     A `pinned` region may be part of a larger one, so it is not taken for small.
     """
     sizes = graph.sizes.copy() if pinned is None else graph.sizes + min_size * pinned
     means = graph.modes / np.maximum(graph.sizes, 1)[:, None]
-    graph = Graph(sizes, means * sizes[:, None], graph.densities[:, :0].copy(), graph.borders)
+    graph = RegionGraph(sizes, means * sizes[:, None], graph.densities[:, :0].copy(), graph.borders)
     parents = np.arange(len(sizes), dtype=np.int32)
     while True:
         small = (sizes[graph.borders.pairs] < min_size).any(axis=1)
         if not small.any():
-            return number(parents)
+            return number_sets(parents)
         graph = graph._replace(borders=Borders(*(each[small] for each in graph.borders)))
-        order = np.argsort(_price(graph, Scale(1.0, 1)), kind="stable")
+        order = np.argsort(_update_edge_costs(graph, PixelSize(1.0, 1)), kind="stable")
         *_, graph = _round(graph, parents, order, min_size)
 
 
 @inline
-def _mode_distance(graph: Graph, a: int, b: int) -> float:
+def _mode_distance(graph: RegionGraph, a: int, b: int) -> float:
     squares = 0.0
     for channel in range(graph.modes.shape[1]):
         squares += (
@@ -88,7 +90,7 @@ def _mode_distance(graph: Graph, a: int, b: int) -> float:
 
 
 @inline
-def _overlap(graph: Graph, a: int, b: int, feature: int) -> float:
+def _overlap(graph: RegionGraph, a: int, b: int, feature: int) -> float:
     """Bhattacharyya's coefficient of two regions' densities: 1 if equal, 0 if disjoint."""
     features, bins = graph.densities.shape[1:]
     total = simd.full(0)
@@ -99,7 +101,9 @@ def _overlap(graph: Graph, a: int, b: int, feature: int) -> float:
 
 
 @inline
-def _cost(graph: Graph, scale: Scale, a: int, b: int, area: float, contrast: float) -> float:
+def _cost(
+    graph: RegionGraph, scale: PixelSize, a: int, b: int, area: float, contrast: float
+) -> float:
     """How much merging two regions would lose, such that 1 is where whole objects begin to go.
 
     It grows with the Hellinger distance between their densities, with their size and with the
@@ -127,7 +131,7 @@ def _cost(graph: Graph, scale: Scale, a: int, b: int, area: float, contrast: flo
 
 
 @kernel
-def _price(graph: Graph, scale: Scale) -> np.ndarray:
+def _update_edge_costs(graph: RegionGraph, scale: PixelSize) -> np.ndarray:
     """Work out the costs that are unknown."""
     pairs, sums, costs = graph.borders
     for k in range(len(costs)):
@@ -141,8 +145,8 @@ def _price(graph: Graph, scale: Scale) -> np.ndarray:
 
 
 def _round(
-    graph: Graph, parents: np.ndarray, order: np.ndarray, min_size: float
-) -> tuple[np.ndarray, np.ndarray, Graph]:
+    graph: RegionGraph, parents: np.ndarray, order: np.ndarray, min_size: float
+) -> tuple[np.ndarray, np.ndarray, RegionGraph]:
     """The pairs merged, the borders that they were merged across, and the graph that is left."""
     pairs, across, changed = _merge(graph, parents, order, float(min_size))
     return pairs, across, graph._replace(borders=regroup(graph.borders, parents, changed))
@@ -150,7 +154,7 @@ def _round(
 
 @kernel
 def _merge(
-    graph: Graph, parents: np.ndarray, order: np.ndarray, min_size: float
+    graph: RegionGraph, parents: np.ndarray, order: np.ndarray, min_size: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge across these borders where the smaller region is as it was, and below the size."""
     before, changed = graph.sizes.copy(), np.zeros(len(parents), np.bool_)
@@ -161,7 +165,7 @@ def _merge(
         a, b = (a, b) if before[a] >= before[b] else (b, a)
         settled = parents[a] == a and graph.sizes[a] <= _GROWTH * before[a]
         if min_size < np.inf:
-            a, settled = root(parents, a), True
+            a, settled = find_root(parents, a), True
         if changed[b] or waiting[b] or not settled or before[b] >= min_size:
             # A region whose cheapest border is out of date waits, and does not take a dearer one.
             waiting[b] = True
@@ -177,5 +181,5 @@ def _merge(
         pairs[made, 0], pairs[made, 1], across[made] = a, b, k
         made += 1
     for k in range(made):
-        parents[pairs[k, 1]] = root(parents, pairs[k, 1])
+        parents[pairs[k, 1]] = find_root(parents, pairs[k, 1])
     return pairs[:made].copy(), across[:made].copy(), changed

@@ -15,7 +15,7 @@ class Borders(NamedTuple):
     costs: np.ndarray  # of merging across it; NaN until worked out
 
 
-class Graph(NamedTuple):
+class RegionGraph(NamedTuple):
     """All that merging needs to know of the regions. Each of their figures adds up."""
 
     sizes: np.ndarray  # in pixels
@@ -28,14 +28,16 @@ def borders_of(pairs: np.ndarray, sums: np.ndarray) -> Borders:
     return Borders(pairs.astype(np.int32), sums, np.full(len(pairs), np.nan, np.float32))
 
 
-def contract(graph: Graph, groups: np.ndarray) -> Graph:
+def contract(graph: RegionGraph, groups: np.ndarray) -> RegionGraph:
     """The graph whose region `groups[k]` holds region k. Groups are numbered from 0."""
     count = int(groups.max(initial=-1)) + 1
-    sizes, modes, densities = (add_up(each, groups, count) for each in graph[:3])
-    return Graph(sizes, modes, densities, regroup(graph.borders, groups, np.ones(count, bool)))
+    sizes, modes, densities = (sum_by_group(each, groups, count) for each in graph[:3])
+    return RegionGraph(
+        sizes, modes, densities, regroup(graph.borders, groups, np.ones(count, bool))
+    )
 
 
-def add_up(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+def sum_by_group(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The sum of the rows in each group."""
     sums = np.zeros((count, *rows.shape[1:]), rows.dtype)
     add_into(sums, rows, groups)
@@ -91,7 +93,7 @@ def regroup(borders: Borders, groups: np.ndarray, changed: np.ndarray) -> Border
 
 
 @inline
-def root(parents: np.ndarray, node: int) -> int:
+def find_root(parents: np.ndarray, node: int) -> int:
     """The region that has absorbed this one. Paths are halved on the way."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -101,16 +103,16 @@ def root(parents: np.ndarray, node: int) -> int:
 
 @inline
 def unite(parents: np.ndarray, a: int, b: int) -> None:
-    a, b = root(parents, a), root(parents, b)
+    a, b = find_root(parents, a), find_root(parents, b)
     parents[max(a, b)] = min(a, b)
 
 
 @kernel
-def number(parents: np.ndarray) -> np.ndarray:
+def number_sets(parents: np.ndarray) -> np.ndarray:
     """For each node, the number of its tree, from 0 in the order of the trees' first nodes."""
     numbers, count = np.full(len(parents), -1, np.int32), 0
     for node in range(len(parents)):
-        top = root(parents, node)
+        top = find_root(parents, node)
         if numbers[top] < 0:
             numbers[top], count = count, count + 1
         numbers[node] = numbers[top]
@@ -118,9 +120,9 @@ def number(parents: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def connect(count: int, pairs: np.ndarray) -> np.ndarray:
+def connected_components(count: int, pairs: np.ndarray) -> np.ndarray:
     """The numbered groups that these pairs of regions form."""
     parents = np.arange(count, dtype=np.int32)
     for k in range(len(pairs)):
         unite(parents, pairs[k, 0], pairs[k, 1])
-    return number(parents)
+    return number_sets(parents)

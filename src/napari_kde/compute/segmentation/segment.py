@@ -13,9 +13,9 @@ from ..engine.image import ImageArray, as_option, by_channel
 from ..engine.operation import image_operation
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress, subprogress
-from .features import Levels, Sample
-from .stitching import join
-from .superpixels import Linker
+from .features import Binning, FeatureSample
+from .hierarchy import build_hierarchy
+from .superpixels import BlockLabeler
 from .tree import Merge, SegmentTree
 
 _SpatialBandwidth: TypeAlias = Annotated[
@@ -93,7 +93,7 @@ def _in_time(image: ImageArray, spatial_bandwidth: float, time_bandwidth: float)
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    sample = Sample(image, options["rgb"], bool(options["time_bandwidth"]))
+    sample = FeatureSample(image, options["rgb"], bool(options["time_bandwidth"]))
     smoothing = (
         sample.automatic_smoothing() if options["smoothing"] is None else options["smoothing"]
     )
@@ -147,7 +147,7 @@ def segment_tree(
     >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
     (4, 1)
     """
-    sample = Sample(image, rgb, in_time=bool(time_bandwidth))
+    sample = FeatureSample(image, rgb, in_time=bool(time_bandwidth))
     size, smallest, blur = spatial_bandwidth, min_size, smoothing
     source = _in_time(image, size, time_bandwidth) if time_bandwidth else image
     bandwidths = source.per_channel(range_bandwidth, "range_bandwidth")
@@ -162,12 +162,15 @@ def segment_tree(
     tiles = (sample.tiles(blur) - by_channel(climb.normalization.offset)) / by_channel(bandwidths)
     by_densities = merging == "densities"
     grain = min(smallest, _GRAIN) if by_densities else 1
-    linker = Linker(
-        sample.space(blur), climb, Levels.of(tiles), source.spacing, link, grain, by_densities
+    linker = BlockLabeler(
+        sample.space(blur), climb, Binning.of(tiles), source.spacing, link, grain, by_densities
     )
     pieces = collect_blocks(linker.label, linker.tiling, [source], subprogress(progress, 0, 0.85))
     return SegmentTree(
-        source, linker, join(source, pieces, grain, subprogress(progress, 0.85, 1)), smallest
+        source,
+        linker,
+        build_hierarchy(source, pieces, grain, subprogress(progress, 0.85, 1)),
+        smallest,
     )
 
 

@@ -14,16 +14,16 @@ from ..common.mode_seeking import MeanShiftPlan
 from ..engine.blocks import Block, Tiling
 from ..engine.image import Triple, by_channel
 from ..engine.jit import inline, kernel
-from .features import BINS, Levels, Space
+from .features import BINS, Binning, FeatureSpace
 from .merging import absorb_small
-from .region_graph import Graph, borders_of, contract, regroup, unite
+from .region_graph import RegionGraph, borders_of, contract, regroup, unite
 
 # Of the Gaussian that makes a region's counts a density, in bins.
 _KERNEL_WIDTH = 0.5
 
 
 @dataclass(frozen=True)
-class Patch:
+class BlockLabels:
     """A block's map of regions, numbered from 0 with -1 where missing. It is kept compressed."""
 
     block: Block
@@ -34,23 +34,23 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class Fragments:
+class BlockSuperpixels:
     """All that is kept of one block."""
 
-    patch: Patch
-    graph: Graph
+    patch: BlockLabels
+    graph: RegionGraph
     sums: np.ndarray  # (region, column): of z, y and x, and of each channel's values
     first: list[np.ndarray]  # for each axis, the regions of the core's first face
     beyond: list[np.ndarray | None]  # and of the next block's, where there is one
 
 
 @dataclass(frozen=True)
-class Linker:
+class BlockLabeler:
     """How the blocks of one image are labelled."""
 
-    space: Space
+    space: FeatureSpace
     climb: MeanShiftPlan
-    levels: Levels
+    levels: Binning
     spacing: tuple[float, float, float]
     link: float
     grain: int  # smaller regions are absorbed at once
@@ -63,7 +63,7 @@ class Linker:
         )
         return Tiling(self.climb.max_pixels, (z, y, x), aspect=1)
 
-    def label(self, block: Block, given: np.ndarray) -> Fragments:
+    def label(self, block: Block, given: np.ndarray) -> BlockSuperpixels:
         z, y, x = (
             slice(core.start, min(core.stop + 1, outer.stop))
             for core, outer in zip(block.core, block.outer, strict=True)
@@ -81,7 +81,9 @@ class Linker:
         sizes, sums = _measure(regions, count, modes, wider.shape)
         borders = borders_of(*_touching(regions, placed, block.shape, areas))
         borders = regroup(borders, np.arange(count, dtype=np.int32), np.ones(count, bool))
-        graph = Graph(sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders)
+        graph = RegionGraph(
+            sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders
+        )
 
         pinned = np.zeros(count + 1, bool)
         for axis, (span, n) in enumerate(zip(block.core, block.shape, strict=True)):
@@ -91,7 +93,9 @@ class Linker:
         borders, regions = contract(graph, groups).borders, np.append(groups, np.int32(-1))[regions]
         count = int(groups.max(initial=-1)) + 1
         sizes, sums = _measure(regions, count, modes, block.shape)
-        graph = Graph(sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders)
+        graph = RegionGraph(
+            sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders
+        )
 
         core = tuple(slice(n) for n in block.shape)
         own = np.ascontiguousarray(regions[core])
@@ -112,7 +116,9 @@ class Linker:
             regions[(*core[:axis], n, *core[axis + 1 :])].copy() if wider.shape[axis] > n else None
             for axis, n in enumerate(block.shape)
         ]
-        return Fragments(Patch(block, zlib.compress(own.tobytes(), 1)), graph, sums, first, beyond)
+        return BlockSuperpixels(
+            BlockLabels(block, zlib.compress(own.tobytes(), 1)), graph, sums, first, beyond
+        )
 
 
 def _texture(values: np.ndarray, spacing: tuple[float, float, float]) -> np.ndarray:

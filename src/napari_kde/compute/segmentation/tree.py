@@ -12,11 +12,11 @@ from ..engine.image import ImageArray
 from ..engine.operation import operation
 from ..engine.options import Option
 from ..engine.tasks import BlockTask
-from .clustering import classes_of
+from .clustering import cluster_modes
+from .hierarchy import Hierarchy
 from .merging import absorb_small
-from .region_graph import add_up, connect, contract
-from .stitching import Joined
-from .superpixels import Linker, Patch
+from .region_graph import connected_components, contract, sum_by_group
+from .superpixels import BlockLabeler, BlockLabels
 
 Merge: TypeAlias = Annotated[
     float, Option("Higher gives fewer, larger regions. 0 merges none.", at_least=0)
@@ -41,8 +41,8 @@ class SegmentTree:
     """
 
     _image: ImageArray
-    _linker: Linker
-    _joined: Joined
+    _linker: BlockLabeler
+    _joined: Hierarchy
     _min_size: int
 
     def __repr__(self) -> str:
@@ -58,8 +58,8 @@ class SegmentTree:
         """The size, centroid, mean and mode of each region of that cut."""
         groups, image, leaves = self._groups(merge), self._image, self._joined.leaves
         count = int(groups.max(initial=-1)) + 1
-        sizes = add_up(leaves.sizes, groups, count)
-        means = add_up(self._joined.sums, groups, count) / sizes[:, None]
+        sizes = sum_by_group(leaves.sizes, groups, count)
+        means = sum_by_group(self._joined.sums, groups, count) / sizes[:, None]
         planes = np.zeros((count, len(image.stack_axes)))
         for patch, own in self._joined.patches:
             planes[groups[own]] = patch.block.plane
@@ -78,12 +78,14 @@ class SegmentTree:
         """Labels in which separate regions of one mode share a number, such as all brown nuclei."""
         groups = self._groups(merge)
         sizes = np.bincount(groups, self._joined.leaves.sizes)
-        return self._paint(classes_of(self._modes(groups), sizes)[groups] + 1, 0)
+        return self._paint(cluster_modes(self._modes(groups), sizes)[groups] + 1, 0)
 
     def _groups(self, merge: float) -> np.ndarray:
         """The region, from 0, that each leaf belongs to."""
         leaves, merges = self._joined.leaves, self._joined.merges
-        groups = connect(len(leaves.sizes), merges.pairs[: np.searchsorted(merges.levels, merge)])
+        groups = connected_components(
+            len(leaves.sizes), merges.pairs[: np.searchsorted(merges.levels, merge)]
+        )
         return absorb_small(contract(leaves, groups), self._min_size)[groups]
 
     def _modes(self, groups: np.ndarray) -> np.ndarray:
@@ -115,5 +117,5 @@ class SegmentTree:
         return assemble_blocks(like.template(table.dtype), tasks, lazy=self._image.lazy)
 
 
-def _look_up(patch: Patch, table: np.ndarray) -> np.ndarray:
+def _look_up(patch: BlockLabels, table: np.ndarray) -> np.ndarray:
     return table.take(patch.regions(), axis=1)
