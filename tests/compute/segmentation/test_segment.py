@@ -80,7 +80,8 @@ def test_colour_gives_one_label_a_pixel_whatever_the_white():
 def test_cuts_are_nested_connected_and_those_of_segment():
     image = scenes.noisy_photograph((200, 300))
     tree = compute.segment_tree(image)
-    fine, coarse = tree.cut(0.1), tree.cut(1.0)
+    fine = tree.cut(0.1)
+    coarse = tree.cut(1.0)
     assert fine.max() > coarse.max() > 1
     assert len(np.unique(np.c_[fine.ravel(), coarse.ravel()], axis=0)) == fine.max()
     assert measure.label(fine, connectivity=1).max() == fine.max()
@@ -91,28 +92,29 @@ def test_cuts_are_nested_connected_and_those_of_segment():
 def test_measurements_are_scikit_image_s():
     image = np.stack([scenes.blobs(seed=seed)[0] for seed in (0, 1)], axis=1)
     tree = compute.segment_tree(image, stack_axes=[1])
-    found, labels = tree.regions(), tree.cut()
+    regions = tree.regions()
+    labels = tree.cut()
     expected = measure.regionprops(labels, image)
     assert not set(labels[:, 0].flat) & set(labels[:, 1].flat)
-    np.testing.assert_array_equal(found.sizes, [x.area for x in expected])
-    np.testing.assert_allclose(found.centroids, [x.centroid for x in expected])
-    np.testing.assert_allclose(found.means[:, 0], [x.intensity_mean for x in expected])
-    np.testing.assert_allclose(tree.painted(), found.modes[labels - 1, 0], rtol=1e-6)
+    np.testing.assert_array_equal(regions.sizes, [x.area for x in expected])
+    np.testing.assert_allclose(regions.centroids, [x.centroid for x in expected])
+    np.testing.assert_allclose(regions.means[:, 0], [x.intensity_mean for x in expected])
+    np.testing.assert_allclose(tree.painted(), regions.modes[labels - 1, 0], rtol=1e-6)
     np.testing.assert_allclose(
-        found.modes[:, 0], ndimage.median(image, labels, np.unique(labels)), rtol=0.05
+        regions.modes[:, 0], ndimage.median(image, labels, np.unique(labels)), rtol=0.05
     )
 
 
 def test_separate_regions_of_one_colour_share_a_class():
     _, truth = scenes.blobs()
     kinds = np.where(truth > 0, truth % 2 + 1, 0)
-    colours = np.array([[230, 230, 225], [140, 90, 40], [70, 80, 170]])
+    colors = np.array([[230, 230, 225], [140, 90, 40], [70, 80, 170]])
     tree = compute.segment_tree(
-        np.random.default_rng(0).normal(colours[kinds], 4), channel_axis=-1, rgb=True
+        np.random.default_rng(0).normal(colors[kinds], 4), channel_axis=-1, rgb=True
     )
     assert tree.cut().max() == 17
     assert_same_regions(tree.classes(), kinds)
-    assert abs(tree.painted() - colours[kinds]).max() < 4
+    assert abs(tree.painted() - colors[kinds]).max() < 4
 
 
 def test_only_missing_pixels_get_label_zero():

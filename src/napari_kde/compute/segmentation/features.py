@@ -1,4 +1,4 @@
-"""The values in which regions are compared, and the bins of their densities."""
+"""The feature space in which regions are compared, its automatic scales, and its bins."""
 
 import functools
 import math
@@ -13,135 +13,198 @@ from ..common import noise
 from ..common.separable import binomial_taps, smooth
 from ..engine import sampling
 from ..engine.image import ImageArray
+from ..engine.jit import kernel
 
 BINS = 32
-_TABLE = 1024
-# The automatic range bandwidth is the largest of these shares: of the noise, of the spread, and of
-# the usual contrast of what stands out. A narrower one leaves a soft edge as a ramp of thin shells.
-_OF_NOISE, _OF_SPREAD, _OF_CONTRAST = 2.5, 0.03, 0.15
-# An image whose noise is above the first share of its spread is smoothed until it is below the
-# second, by the least of these widths that does it.
-_NOISY, _CLEAR = 0.08, 0.035
-_SMOOTHINGS = (1.0, 1.5, 2.0, 3.0)
 # A bin is at least this wide, in bandwidths, or noise alone would set regions apart.
-_FINEST = 0.3
+_MIN_BIN_WIDTH = 0.3
+# The entries of the table that maps values to bins.
+_TABLE_SIZE = 1024
+# The automatic range bandwidth is the largest of these multiples: of the noise, of the range of
+# values, and of the usual contrast of what stands out. A narrower one would leave a soft edge as a
+# ramp of thin shells.
+_BANDWIDTH_PER_NOISE = 2.5
+_BANDWIDTH_PER_RANGE = 0.03
+_BANDWIDTH_PER_CONTRAST = 0.15
+# If the noise is above the first fraction of the range, the image is smoothed until it is below the
+# second, by the least of the widths that does it.
+_NOISY_FRACTION = 0.08
+_CLEAR_FRACTION = 0.035
+_SMOOTHINGS = (1.0, 1.5, 2.0, 3.0)
+# From black to white. CIELAB's distances mean the same along each axis.
+_CIELAB_RANGE = 100.0
+# Features are clipped to this many bandwidths, so that their squares fit in float32.
+_MAX_FEATURE = 1e15
 
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """The image's own channels, or with a `white`, CIELAB; smoothed by `taps` along each axis."""
+    """The image's channels, or CIELAB, smoothed and then measured in range bandwidths."""
 
-    white: float | None
-    taps: Sequence[np.ndarray]
+    white: float | None  # given for CIELAB
+    taps: Sequence[np.ndarray]  # of the blur along z, y and x
+    offsets: np.ndarray
+    bandwidths: np.ndarray
 
     def convert(self, values: np.ndarray) -> np.ndarray:
-        """A block of values, (channel, z, y, x), in this space."""
-        if self.white is not None:
-            scaled = np.where(np.isfinite(values), np.clip(values / self.white, 0, 1), np.nan)
-            values = np.ascontiguousarray(color.rgb2lab(scaled, channel_axis=0), values.dtype)
-        if all(len(row) == 1 for row in self.taps):
-            return values
-        smoothed, (_, depth, height, width) = np.empty_like(values), values.shape
-        smooth(smoothed, values, self.taps, (slice(0, depth), slice(0, height), slice(0, width)))
-        return smoothed
+        """Values (channel, z, y, x) as float32 features, NaN in all channels where missing."""
+        return self.scale(_blurred(_to_cielab(values, self.white), self.taps))
 
-    def restore(self, values: np.ndarray) -> np.ndarray:
-        """Values with their channels last, in the image's units again."""
+    def scale(self, values: np.ndarray) -> np.ndarray:
+        """The last step of `convert`."""
+        features = np.empty(values.shape, np.float32)
+        flat = np.ascontiguousarray(values).reshape(len(values), -1)
+        _scale(features.reshape(flat.shape), flat, self.offsets, 1 / self.bandwidths)
+        return features
+
+    def restore(self, features: np.ndarray) -> np.ndarray:
+        """Features (row, channel) in the image's units again."""
+        values = features * self.bandwidths + self.offsets
         if self.white is None or not values.size:
             return values
         return self.white * color.lab2rgb(values)
 
 
+@kernel
+def _scale(out: np.ndarray, values: np.ndarray, offsets: np.ndarray, scales: np.ndarray) -> None:
+    """Fill `out` with the features of values (channel, pixel)."""
+    for channel in range(len(values)):
+        for at in range(values.shape[1]):
+            feature = (values[channel, at] - offsets[channel]) * scales[channel]
+            out[channel, at] = min(max(feature, -_MAX_FEATURE), _MAX_FEATURE)
+    for channel in range(len(values)):
+        for at in range(values.shape[1]):
+            if not np.isfinite(values[channel, at]):
+                out[:, at] = np.nan
+
+
+def _to_cielab(values: np.ndarray, white: float | None) -> np.ndarray:
+    """Values with their channels first. Without a `white` they stay as they are."""
+    if white is None:
+        return values
+    scaled = np.where(np.isfinite(values), np.clip(values / white, 0, 1), np.nan)
+    return np.ascontiguousarray(color.rgb2lab(scaled, channel_axis=0), values.dtype)
+
+
+def _blurred(values: np.ndarray, taps: Sequence[np.ndarray]) -> np.ndarray:
+    if all(len(row) == 1 for row in taps):
+        return values
+    blurred = np.empty(values.shape, values.dtype)
+    z, y, x = (slice(0, length) for length in values.shape[1:])
+    smooth(blurred, np.ascontiguousarray(values), taps, (z, y, x))
+    return blurred
+
+
 class FeatureSample:
-    """A sample of the image, from which its space and the automatic options come."""
+    """A sample of an image, from which its feature space and the automatic options come."""
 
     def __init__(self, image: ImageArray, rgb: bool, in_time: bool) -> None:
         if rgb and image.channels != 3:
             raise ValueError(
                 f"rgb=True needs three channels on channel_axis, not {image.channels}."
             )
-        self._image, (self._tiles,) = image, sampling.sample_tiles([image])
+        (tiles,) = sampling.sample_tiles([image])
+        self._image = image
         if in_time:  # frames are never blurred together
             self._image = replace(image, spacing=(math.inf, *image.spacing[1:]))
-        self._white = None
-        if rgb:
-            self._white = sampling.white_level(self._tiles)
-            self._tiles = self.space(0).convert(self._tiles.swapaxes(0, 1)).swapaxes(0, 1)
+        self._white = sampling.white_level(tiles) if rgb else None
+        self._tiles = _to_cielab(tiles.swapaxes(0, 1), self._white).swapaxes(0, 1)
 
-    def space(self, smoothing: float) -> FeatureSpace:
-        return FeatureSpace(self._white, binomial_taps(self._image, 4 * smoothing**2 + 1))
-
-    def tiles(self, smoothing: float) -> np.ndarray:
-        """The sample in its space."""
-        blur = replace(self.space(smoothing), white=None)
-        return np.stack([blur.convert(np.ascontiguousarray(tile)) for tile in self._tiles])
+    def space(self, smoothing: float, bandwidths: np.ndarray) -> tuple[FeatureSpace, "Binning"]:
+        """The feature space for these options, and the bins that suit the image in it."""
+        offsets = sampling.typical_value(self._tiles)
+        space = FeatureSpace(self._white, self._taps(smoothing), offsets, bandwidths)
+        features = np.stack([space.scale(tile) for tile in self._smoothed(smoothing)], axis=1)
+        return space, Binning.of(features)
 
     def automatic_smoothing(self) -> float:
-        """None, unless noise hides the structure and a little smoothing brings it out."""
-        if self._noisiness(0) > _NOISY:
-            return next((s for s in _SMOOTHINGS if self._noisiness(s) <= _CLEAR), 0.0)
+        """0, unless noise hides the structure and a little smoothing brings it out."""
+        if self._noise_fraction(0) > _NOISY_FRACTION:
+            for smoothing in _SMOOTHINGS:
+                if self._noise_fraction(smoothing) <= _CLEAR_FRACTION:
+                    return smoothing
         return 0.0
 
     def automatic_bandwidths(self, smoothing: float) -> np.ndarray:
         """Wide enough for the noise, for differences too faint to matter, and for soft edges."""
-        spread = self._spread(smoothing)
-        faint = _OF_SPREAD * spread
+        ranges = self._ranges(smoothing)
+        bandwidths = _BANDWIDTH_PER_RANGE * ranges
         if self._white is None:
-            for c, values in enumerate(self.tiles(smoothing).swapaxes(0, 1)):
-                known = values[~np.isnan(values)]
-                contrasts = np.abs(known - np.median(known)) if known.size else known
-                if (contrasts := contrasts[contrasts > 2 * faint[c]]).size:
-                    faint[c] = max(faint[c], _OF_CONTRAST * min(np.median(contrasts), spread[c]))
-        return np.maximum(_OF_NOISE * self._noise(smoothing), faint)
+            for channel, values in enumerate(self._smoothed(smoothing).swapaxes(0, 1)):
+                contrast = min(_usual_contrast(values, 2 * bandwidths[channel]), ranges[channel])
+                bandwidths[channel] = max(bandwidths[channel], _BANDWIDTH_PER_CONTRAST * contrast)
+        return np.maximum(_BANDWIDTH_PER_NOISE * self._noise(smoothing), bandwidths)
 
-    def _noisiness(self, smoothing: float) -> float:
-        return float(np.mean(self._noise(smoothing) / self._spread(smoothing)))
+    def _taps(self, smoothing: float) -> list[np.ndarray]:
+        return binomial_taps(self._image, 4 * smoothing**2 + 1)
+
+    def _smoothed(self, smoothing: float) -> np.ndarray:
+        taps = self._taps(smoothing)
+        return np.stack([_blurred(tile, taps) for tile in self._tiles])
+
+    def _noise_fraction(self, smoothing: float) -> float:
+        return float(np.mean(self._noise(smoothing) / self._ranges(smoothing)))
 
     @functools.cached_property
-    def _measured(self) -> np.ndarray:
+    def _raw_noise(self) -> np.ndarray:
         return noise.measure(self._tiles).level
 
     def _noise(self, smoothing: float) -> np.ndarray:
-        return self._measured * math.prod(np.linalg.norm(row) for row in self.space(smoothing).taps)
+        return self._raw_noise * math.prod(np.linalg.norm(row) for row in self._taps(smoothing))
 
-    def _spread(self, smoothing: float) -> np.ndarray:
-        # CIELAB's distances mean the same on each axis, and white is 100 from black.
-        return (
-            sampling.robust_range(self.tiles(smoothing))
-            if self._white is None
-            else np.full(3, 100.0)
-        )
+    def _ranges(self, smoothing: float) -> np.ndarray:
+        if self._white is None:
+            return sampling.robust_range(self._smoothed(smoothing))
+        return np.full(3, _CIELAB_RANGE)
+
+
+def _usual_contrast(values: np.ndarray, threshold: float) -> float:
+    """The median distance from the median, among values further from it than the threshold."""
+    valid = values[~np.isnan(values)]
+    if not valid.size:
+        return 0.0
+    contrasts = np.abs(valid - np.median(valid))
+    clear = contrasts[contrasts > threshold]
+    return float(np.median(clear)) if clear.size else 0.0
 
 
 @dataclass(frozen=True)
 class Binning:
-    """For each channel, a rising map from values in bandwidths to bins.
+    """For each channel, a rising piecewise-linear map from features to bins.
 
     Half of the bins are spread evenly and half follow the image's own density, so that dim objects
     stand apart from a dark background however bright others are.
     """
 
-    values: np.ndarray  # (channel, entry)
+    features: np.ndarray  # (channel, entry)
     bins: np.ndarray
 
     @classmethod
-    def of(cls, tiles: np.ndarray) -> "Binning":
-        """From a sample in bandwidths."""
+    def of(cls, sample: np.ndarray) -> "Binning":
+        """From features with their channels first."""
         tables = []
-        for channel in tiles.swapaxes(0, 1):
-            known = channel[~np.isnan(channel)]
-            low, high = np.quantile(known if known.size else 0, [0.0005, 0.9995])
-            counts, edges = np.histogram(known, _TABLE, (low - 4, high + 4))
+        for channel in sample:
+            valid = channel[~np.isnan(channel)].astype(float)
+            low, high = np.quantile(valid if valid.size else 0, [0.0005, 0.9995])
+            counts, edges = np.histogram(valid, _TABLE_SIZE, (low - 4, high + 4))
             step = edges[1] - edges[0]
-            common = ndimage.gaussian_filter1d(
-                counts / max(counts.sum(), 1), 2 / step, mode="constant"
-            )
-            widths = (BINS - 1) * (1 / _TABLE + common) / 2
-            tables.append((edges, np.r_[0, np.minimum(widths, step / _FINEST).cumsum()]))
-        values, bins = np.array(tables).swapaxes(0, 1)
-        return cls(values, bins)
+            fractions = counts / max(counts.sum(), 1)
+            density = ndimage.gaussian_filter1d(fractions, 2 / step, mode="constant")
+            rises = np.minimum((BINS - 1) * (1 / _TABLE_SIZE + density) / 2, step / _MIN_BIN_WIDTH)
+            tables.append((edges, np.r_[0, rises.cumsum()]))
+        return cls(*np.array(tables).swapaxes(0, 1))
 
-    def place(self, modes: np.ndarray) -> np.ndarray:
-        """Values with their channels first, in bins."""
-        placed = [np.interp(*each) for each in zip(modes, self.values, self.bins, strict=True)]
-        return np.array(placed, np.float32)
+    def to_bins(self, features: np.ndarray) -> np.ndarray:
+        """Features with their channels first, as fractional bin numbers."""
+        tables = zip(features, self.features, self.bins, strict=True)
+        return np.array([np.interp(*each) for each in tables], np.float32)
+
+
+def texture_bins(features: np.ndarray, spacing: tuple[float, float, float]) -> np.ndarray:
+    """The local gradient energy in bins, which are logarithmic except for the faintest slopes."""
+    energy = np.zeros(features.shape[1:], np.float32)
+    for axis, step in enumerate(spacing, start=1):
+        if features.shape[axis] > 1:
+            gradient = np.diff(features, axis=axis, append=features.take([-1], axis)) / step
+            energy += np.nan_to_num((gradient**2).sum(axis=0))
+    return np.minimum(2 * np.log2(1 + 16 * energy), BINS - 1)

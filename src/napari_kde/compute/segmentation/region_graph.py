@@ -1,10 +1,11 @@
-"""Regions and the borders between them."""
+"""The region adjacency graph: regions, and the borders between them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit import inline, kernel
+from ..common.components import group_count, sum_by_group
+from ..engine.jit import kernel
 
 
 class Borders(NamedTuple):
@@ -12,117 +13,72 @@ class Borders(NamedTuple):
 
     pairs: np.ndarray  # (border, 2)
     sums: np.ndarray  # (border, 2): its area, and its area times its mean contrast
-    costs: np.ndarray  # of merging across it; NaN until worked out
+    costs: np.ndarray  # of merging across it; NaN until computed
+
+    @classmethod
+    def of(cls, pairs: np.ndarray, sums: np.ndarray) -> "Borders":
+        """Borders whose costs are not known yet."""
+        return cls(pairs.astype(np.int32), sums, np.full(len(pairs), np.nan, np.float32))
 
 
 class RegionGraph(NamedTuple):
-    """All that merging needs to know of the regions. Each of their figures adds up."""
+    """All that merging needs to know. When regions merge, their rows are added."""
 
     sizes: np.ndarray  # in pixels
     modes: np.ndarray  # (region, channel): the sum of its pixels' modes, in bandwidths
     densities: np.ndarray  # (region, feature, bin): its own density, times its size
     borders: Borders
 
-
-def borders_of(pairs: np.ndarray, sums: np.ndarray) -> Borders:
-    return Borders(pairs.astype(np.int32), sums, np.full(len(pairs), np.nan, np.float32))
+    @classmethod
+    def of(cls, sizes: np.ndarray, modes: np.ndarray, borders: Borders) -> "RegionGraph":
+        """A graph without densities."""
+        return cls(sizes, modes, np.empty((len(sizes), 0, 0), np.float32), borders)
 
 
 def contract(graph: RegionGraph, groups: np.ndarray) -> RegionGraph:
-    """The graph whose region `groups[k]` holds region k. Groups are numbered from 0."""
-    count = int(groups.max(initial=-1)) + 1
-    sizes, modes, densities = (sum_by_group(each, groups, count) for each in graph[:3])
-    return RegionGraph(
-        sizes, modes, densities, regroup(graph.borders, groups, np.ones(count, bool))
-    )
-
-
-def sum_by_group(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """The sum of the rows in each group."""
-    sums = np.zeros((count, *rows.shape[1:]), rows.dtype)
-    add_into(sums, rows, groups)
-    return sums
-
-
-def add_into(sums: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> None:
-    if rows.size:
-        _add_rows(sums.reshape(len(sums), -1), rows.reshape(len(rows), -1), groups)
-
-
-@kernel
-def _add_rows(sums: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> None:
-    for k in range(len(rows)):
-        for column in range(rows.shape[1]):
-            sums[groups[k], column] += rows[k, column]
+    """The graph, without densities, whose region `groups[k]` holds region k."""
+    borders = regroup(graph.borders, groups, np.ones(group_count(groups), bool))
+    sizes = sum_by_group(graph.sizes, groups)
+    return RegionGraph.of(sizes, sum_by_group(graph.modes, groups), borders)
 
 
 @kernel
 def regroup(borders: Borders, groups: np.ndarray, changed: np.ndarray) -> Borders:
-    """The borders between groups of regions. Those of `changed` groups lose their costs.
-
-    Borders are sorted by their lower group by counting, so the cost is linear.
-    """
-    count = len(borders.pairs)
-    starts, order = np.zeros(len(changed) + 1, np.int32), np.empty(count, np.int32)
-    for k in range(count):
-        starts[min(groups[borders.pairs[k, 0]], groups[borders.pairs[k, 1]]) + 1] += 1
-    for group in range(len(changed)):
-        starts[group + 1] += starts[group]
-    for k in range(count):
-        low = min(groups[borders.pairs[k, 0]], groups[borders.pairs[k, 1]])
-        order[starts[low]] = k
-        starts[low] += 1
-
+    """The borders between groups of regions. Those of `changed` groups lose their costs."""
     pairs = np.empty_like(borders.pairs)
     sums = np.zeros_like(borders.sums)
     costs = np.empty_like(borders.costs)
-    latest, made = np.zeros(len(changed), np.int32), 0  # for each higher group, its last row + 1
-    for rank in range(count):
-        k = order[rank]
-        a, b = groups[borders.pairs[k, 0]], groups[borders.pairs[k, 1]]
-        a, b = min(a, b), max(a, b)
+    latest_row = np.full(len(changed), -1, np.int32)  # in which each group was the higher one
+    count = 0
+    for k in _order_by_lower_group(borders.pairs, groups, len(changed)):
+        a = groups[borders.pairs[k, 0]]
+        b = groups[borders.pairs[k, 1]]
         if a == b:
             continue
-        if latest[b] == 0 or pairs[latest[b] - 1, 0] != a:
-            pairs[made, 0], pairs[made, 1] = a, b
-            costs[made] = np.nan if changed[a] or changed[b] else borders.costs[k]
-            latest[b] = made = made + 1
-        sums[latest[b] - 1, 0] += borders.sums[k, 0]
-        sums[latest[b] - 1, 1] += borders.sums[k, 1]
-    return Borders(pairs[:made].copy(), sums[:made].copy(), costs[:made].copy())
-
-
-@inline
-def find_root(parents: np.ndarray, node: int) -> int:
-    """The region that has absorbed this one. Paths are halved on the way."""
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inline
-def unite(parents: np.ndarray, a: int, b: int) -> None:
-    a, b = find_root(parents, a), find_root(parents, b)
-    parents[max(a, b)] = min(a, b)
+        low = min(a, b)
+        high = max(a, b)
+        if latest_row[high] < 0 or pairs[latest_row[high], 0] != low:
+            pairs[count, 0] = low
+            pairs[count, 1] = high
+            costs[count] = np.nan if changed[low] or changed[high] else borders.costs[k]
+            latest_row[high] = count
+            count += 1
+        sums[latest_row[high], 0] += borders.sums[k, 0]
+        sums[latest_row[high], 1] += borders.sums[k, 1]
+    return Borders(pairs[:count].copy(), sums[:count].copy(), costs[:count].copy())
 
 
 @kernel
-def number_sets(parents: np.ndarray) -> np.ndarray:
-    """For each node, the number of its tree, from 0 in the order of the trees' first nodes."""
-    numbers, count = np.full(len(parents), -1, np.int32), 0
-    for node in range(len(parents)):
-        top = find_root(parents, node)
-        if numbers[top] < 0:
-            numbers[top], count = count, count + 1
-        numbers[node] = numbers[top]
-    return numbers
-
-
-@kernel
-def connected_components(count: int, pairs: np.ndarray) -> np.ndarray:
-    """The numbered groups that these pairs of regions form."""
-    parents = np.arange(count, dtype=np.int32)
+def _order_by_lower_group(pairs: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The order that sorts the pairs by their lower group. A counting sort takes linear time."""
+    starts = np.zeros(count + 1, np.int32)
     for k in range(len(pairs)):
-        unite(parents, pairs[k, 0], pairs[k, 1])
-    return number_sets(parents)
+        starts[min(groups[pairs[k, 0]], groups[pairs[k, 1]]) + 1] += 1
+    for group in range(count):
+        starts[group + 1] += starts[group]
+    order = np.empty(len(pairs), np.int32)
+    for k in range(len(pairs)):
+        low = min(groups[pairs[k, 0]], groups[pairs[k, 1]])
+        order[starts[low]] = k
+        starts[low] += 1
+    return order

@@ -9,11 +9,12 @@ import numpy as np
 from ..common.mode_seeking import EstimatorOption, plan_mean_shift
 from ..engine.arrays import Array
 from ..engine.execute import collect_blocks
-from ..engine.image import ImageArray, as_option, by_channel
+from ..engine.image import ImageArray, as_option
 from ..engine.operation import image_operation
 from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress, subprogress
-from .features import Binning, FeatureSample
+from .costs import CostModel
+from .features import FeatureSample
 from .hierarchy import build_hierarchy
 from .superpixels import BlockLabeler
 from .tree import Merge, SegmentTree
@@ -43,8 +44,8 @@ _TimeBandwidth: TypeAlias = Annotated[
 _Smoothing: TypeAlias = Annotated[
     float,
     Option(
-        "The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy "
-        "that single pixels say little.",
+        "The standard deviation of a Gaussian blur applied first. Automatically 0, except for very "
+        "noisy images.",
         at_least=0,
         at_most=15,
         unit="pixels",
@@ -77,36 +78,42 @@ _MinSize: TypeAlias = Annotated[
     int, Option("Regions of fewer pixels join their most similar neighbour.", at_least=1)
 ]
 
-# Regions below this are too small to have a density, so they are absorbed before merging.
-_GRAIN = 20
+# Regions of fewer pixels are too small to have a density, so they are absorbed before merging.
+_MIN_FRAGMENT_SIZE = 20
+# Mean shift stops at a step of this many bandwidths.
 _TOLERANCE = 0.1
+_PLANE_BANDWIDTH = 4.0
+# In voxel sides. With a plane's radius, a volume's window would hold many times the pixels.
+_VOLUME_BANDWIDTH = 2.8
+# The fraction of the time that goes on superpixels. The rest goes on merging them.
+_SUPERPIXEL_TIME = 0.85
 
 
 def _in_time(image: ImageArray, spatial_bandwidth: float, time_bandwidth: float) -> ImageArray:
-    """The image with frames so far apart that one round window has both bandwidths."""
+    """The image with its frames spaced so that one round window has both bandwidths."""
     if image.ndim != 3:
         raise ValueError(f"time_bandwidth needs three axes, (time, y, x), not {image.ndim}.")
     _, y, x = image.spacing
-    return replace(
-        image, spacing=(spatial_bandwidth / time_bandwidth, y / min(y, x), x / min(y, x))
-    )
+    spacing = (spatial_bandwidth / time_bandwidth, y / min(y, x), x / min(y, x))
+    return replace(image, spacing=spacing)
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    sample = FeatureSample(image, options["rgb"], bool(options["time_bandwidth"]))
-    smoothing = (
-        sample.automatic_smoothing() if options["smoothing"] is None else options["smoothing"]
-    )
-    bandwidth = options["range_bandwidth"]
-    # A volume's window is kept smaller, or it would hold many times the pixels of a plane's.
-    in_volume = min(image.shape) > 1 and not options["time_bandwidth"]
-    size = min(4.0, round(2.8 * math.prod(image.spacing) ** (1 / 3), 1)) if in_volume else 4.0
+    in_time = options["time_bandwidth"] is not None
+    sample = FeatureSample(image, options["rgb"], in_time)
+    smoothing = options["smoothing"]
+    if smoothing is None:
+        smoothing = sample.automatic_smoothing()
+    range_bandwidth = options["range_bandwidth"]
+    if range_bandwidth is None:
+        range_bandwidth = as_option(sample.automatic_bandwidths(smoothing))
+    radius = _PLANE_BANDWIDTH
+    if min(image.shape) > 1 and not in_time:
+        radius = min(radius, round(_VOLUME_BANDWIDTH * math.prod(image.spacing) ** (1 / 3), 1))
     return {
-        "min_size": options["min_size"] or round(_GRAIN * (1 + smoothing) ** 2),
-        "spatial_bandwidth": options["spatial_bandwidth"] or size,
-        "range_bandwidth": as_option(sample.automatic_bandwidths(smoothing))
-        if bandwidth is None
-        else bandwidth,
+        "min_size": options["min_size"] or round(_MIN_FRAGMENT_SIZE * (1 + smoothing) ** 2),
+        "spatial_bandwidth": options["spatial_bandwidth"] or radius,
+        "range_bandwidth": range_bandwidth,
         "smoothing": smoothing,
     }
 
@@ -147,31 +154,34 @@ def segment_tree(
     >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
     (4, 1)
     """
-    sample = FeatureSample(image, rgb, in_time=bool(time_bandwidth))
-    size, smallest, blur = spatial_bandwidth, min_size, smoothing
-    source = _in_time(image, size, time_bandwidth) if time_bandwidth else image
-    bandwidths = source.per_channel(range_bandwidth, "range_bandwidth")
-
-    climb = plan_mean_shift(
-        source, size, range_bandwidth, "flat", estimator, max_iterations, _TOLERANCE
+    sample = FeatureSample(image, rgb, in_time=time_bandwidth is not None)
+    space, binning = sample.space(smoothing, image.per_channel(range_bandwidth, "range_bandwidth"))
+    if time_bandwidth is not None:
+        image = _in_time(image, spatial_bandwidth, time_bandwidth)
+    features = image.template(np.float32)
+    plan = plan_mean_shift(
+        features, spatial_bandwidth, 1.0, "flat", estimator, max_iterations, _TOLERANCE
     )
-    if rgb:  # CIELAB needs no offset, whatever the image's own values do
-        climb = replace(
-            climb, normalization=climb.normalization._replace(offset=0 * climb.normalization.offset)
-        )
-    tiles = (sample.tiles(blur) - by_channel(climb.normalization.offset)) / by_channel(bandwidths)
-    by_densities = merging == "densities"
-    grain = min(smallest, _GRAIN) if by_densities else 1
-    linker = BlockLabeler(
-        sample.space(blur), climb, Binning.of(tiles), source.spacing, link, grain, by_densities
+    with_densities = merging == "densities"
+    min_fragment_size = min(min_size, _MIN_FRAGMENT_SIZE) if with_densities else 1
+    labeler = BlockLabeler(
+        image_shape=image.shape,
+        spacing=image.spacing,
+        space=space,
+        binning=binning,
+        mean_shift=plan.stencil,
+        link=link,
+        min_fragment_size=min_fragment_size,
+        with_densities=with_densities,
     )
-    pieces = collect_blocks(linker.label, linker.tiling, [source], subprogress(progress, 0, 0.85))
-    return SegmentTree(
-        source,
-        linker,
-        build_hierarchy(source, pieces, grain, subprogress(progress, 0.85, 1)),
-        smallest,
+    blocks = collect_blocks(
+        labeler.label, labeler.tiling, [image], subprogress(progress, 0, _SUPERPIXEL_TIME)
     )
+    model = CostModel(math.prod(image.spacing), max(sum(n > 1 for n in image.shape), 1))
+    hierarchy = build_hierarchy(
+        blocks, min_fragment_size, model, subprogress(progress, _SUPERPIXEL_TIME, 1)
+    )
+    return SegmentTree(image, space, hierarchy, min_size)
 
 
 @image_operation(forwards=segment_tree)
@@ -188,6 +198,11 @@ def segment(
     array
         int32 labels from 1, without the channel axis. 0 marks missing pixels only. No label is
         used in two planes of a stack.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis", IEEE
+    TPAMI 24(5), 603-619, 2002. https://doi.org/10.1109/34.1000236
 
     Examples
     --------

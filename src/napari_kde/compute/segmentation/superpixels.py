@@ -1,140 +1,114 @@
-"""One block's share of a segmentation: its pixels linked into regions, and their graph.
+"""The superpixels of one block: pixels linked by their modes, and the graph that they form."""
 
-A block also labels the first pixels of the next blocks. Regions that hold the same pixel in two
-blocks are one, so no border depends on where the image was cut.
-"""
-
-import zlib
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from ..common.mode_seeking import MeanShiftPlan
+from ..common.components import group_count, number_sets, unite
+from ..common.labels import BlockLabels, Overlaps
+from ..common.region_stats import RegionStats, sum_by_label
 from ..engine.blocks import Block, Tiling
-from ..engine.image import Triple, by_channel
+from ..engine.execute import Stencil
+from ..engine.image import Triple
 from ..engine.jit import inline, kernel
-from .features import BINS, Binning, FeatureSpace
+from .features import BINS, Binning, FeatureSpace, texture_bins
 from .merging import absorb_small
-from .region_graph import RegionGraph, borders_of, contract, regroup, unite
+from .region_graph import Borders, RegionGraph, contract, regroup
 
-# Of the Gaussian that makes a region's counts a density, in bins.
+# The width, in bins, of the Gaussian that turns a region's histogram into a density.
 _KERNEL_WIDTH = 0.5
 
 
-@dataclass(frozen=True)
-class BlockLabels:
-    """A block's map of regions, numbered from 0 with -1 where missing. It is kept compressed."""
-
-    block: Block
-    packed: bytes
-
-    def regions(self) -> np.ndarray:
-        return np.frombuffer(zlib.decompress(self.packed), np.int32).reshape(self.block.shape)
-
-
-@dataclass(frozen=True)
-class BlockSuperpixels:
+class BlockSuperpixels(NamedTuple):
     """All that is kept of one block."""
 
-    patch: BlockLabels
+    labels: BlockLabels
+    overlaps: Overlaps
     graph: RegionGraph
-    sums: np.ndarray  # (region, column): of z, y and x, and of each channel's values
-    first: list[np.ndarray]  # for each axis, the regions of the core's first face
-    beyond: list[np.ndarray | None]  # and of the next block's, where there is one
+    stats: RegionStats
 
 
 @dataclass(frozen=True)
 class BlockLabeler:
-    """How the blocks of one image are labelled."""
+    """How the blocks of one image are divided into superpixels."""
 
-    space: FeatureSpace
-    climb: MeanShiftPlan
-    levels: Binning
+    image_shape: Triple
     spacing: tuple[float, float, float]
+    space: FeatureSpace
+    binning: Binning
+    mean_shift: Stencil  # for values in bandwidths
     link: float
-    grain: int  # smaller regions are absorbed at once
-    densities: bool
+    min_fragment_size: int  # smaller regions are absorbed at once
+    with_densities: bool
 
     @property
     def tiling(self) -> Tiling:
+        """The halo serves the blur, mean shift, and one pixel of overlap with the next block."""
+        inner = self.mean_shift.tiling
         z, y, x = (
-            n + 1 + len(row) // 2 for n, row in zip(self.climb.halo, self.space.taps, strict=True)
+            len(taps) // 2 + width + 1
+            for taps, width in zip(self.space.taps, inner.halo, strict=True)
         )
-        return Tiling(self.climb.max_pixels, (z, y, x), aspect=1)
+        return Tiling(inner.max_pixels, (z, y, x), aspect=1)
 
-    def label(self, block: Block, given: np.ndarray) -> BlockSuperpixels:
+    def label(self, block: Block, values: np.ndarray) -> BlockSuperpixels:
+        """From the values of the block's outer region."""
+        features = self.space.convert(values)
+        modes = self._modes(block, features)
+        bins = self.binning.to_bins(modes)
+        labels, borders = self._superpixels(block, modes, bins)
+        count = group_count(labels)
+
+        core = tuple(slice(length) for length in block.shape)
+        own = np.ascontiguousarray(labels[core])
+        stats = RegionStats.of(block, self.image_shape, own, count, values[:, *block.inner])
+        graph = RegionGraph.of(stats.sizes.copy(), sum_by_label(own, count, modes), borders)
+        if self.with_densities:
+            texture = texture_bins(features, self.spacing)[None, *block.inner]
+            counts = _histograms(own, count, np.concatenate([bins[:, *core], texture]))
+            densities = ndimage.gaussian_filter1d(counts, _KERNEL_WIDTH, radius=1)
+            graph = graph._replace(densities=densities)
+        packed = BlockLabels.pack(block, own, count)
+        return BlockSuperpixels(packed, Overlaps.of(labels, block.shape), graph, stats)
+
+    def _modes(self, block: Block, features: np.ndarray) -> np.ndarray:
+        """The modes of the core's pixels, and of those that touch it in the next blocks."""
         z, y, x = (
             slice(core.start, min(core.stop + 1, outer.stop))
             for core, outer in zip(block.core, block.outer, strict=True)
         )
-        wider, values = replace(block, core=(z, y, x)), self.space.convert(given)
-        units = self.climb.normalization
-        modes = self.climb.modes(wider, values) / np.float32(units.bandwidth)
-        depth, height, width = block.shape  # pixels beyond two faces touch none of the core's
+        wider = replace(block, core=(z, y, x))
+        modes = np.empty((len(features), *wider.shape), np.float32)
+        self.mean_shift.apply(wider, modes, features)
+        depth, height, width = block.shape  # a pixel beyond two faces touches none of the core's
         modes[:, depth:, height:] = modes[:, depth:, :, width:] = np.nan
         modes[..., height:, width:] = np.nan
-        placed = self.levels.place(modes)
-        areas = np.prod(self.spacing) / np.array(self.spacing)
+        return modes
 
-        regions, count = _link(modes, np.float32(self.link**2))
-        sizes, sums = _measure(regions, count, modes, wider.shape)
-        borders = borders_of(*_touching(regions, placed, block.shape, areas))
-        borders = regroup(borders, np.arange(count, dtype=np.int32), np.ones(count, bool))
-        graph = RegionGraph(
-            sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders
+    def _superpixels(
+        self, block: Block, modes: np.ndarray, bins: np.ndarray
+    ) -> tuple[np.ndarray, Borders]:
+        """The labels after linking pixels and absorbing fragments, and their borders."""
+        labels = _link(modes, np.float32(self.link**2))
+        count = group_count(labels)
+        face_areas = np.prod(self.spacing) / np.array(self.spacing)
+        faces = Borders.of(*_border_faces(labels, bins, block.shape, face_areas))
+        graph = RegionGraph.of(
+            np.bincount(labels.ravel() + 1)[1:].astype(float),
+            sum_by_label(labels, count, modes),
+            regroup(faces, np.arange(count, dtype=np.int32), np.ones(count, bool)),
         )
-
-        pinned = np.zeros(count + 1, bool)
-        for axis, (span, n) in enumerate(zip(block.core, block.shape, strict=True)):
-            faces = [0] * (span.start > 0) + [n] * (wider.shape[axis] > n)
-            pinned[regions.take(faces, axis)] = True
-        groups = absorb_small(graph, self.grain, pinned[:-1])
-        borders, regions = contract(graph, groups).borders, np.append(groups, np.int32(-1))[regions]
-        count = int(groups.max(initial=-1)) + 1
-        sizes, sums = _measure(regions, count, modes, block.shape)
-        graph = RegionGraph(
-            sizes, sums[:, 3:].copy(), np.empty((count, 0, BINS), np.float32), borders
-        )
-
-        core = tuple(slice(n) for n in block.shape)
-        own = np.ascontiguousarray(regions[core])
-        _, sums = _measure(
-            own, len(graph.sizes), np.ascontiguousarray(given[:, *block.inner]), block.shape
-        )
-        sums[:, :3] += np.outer(graph.sizes, [span.start for span in block.core])
-        if self.densities:
-            scale = by_channel(units.scale / units.bandwidth)
-            texture = _texture((values - by_channel(units.offset)) * scale, self.spacing)
-            described = np.concatenate([placed[:, *core], texture[None, *block.inner]])
-            densities = _densities(own, len(graph.sizes), described)
-            densities = ndimage.gaussian_filter1d(densities, _KERNEL_WIDTH, radius=1)
-            graph = graph._replace(densities=densities)
-
-        first = [own.take(0, axis) for axis in range(3)]
-        beyond = [
-            regions[(*core[:axis], n, *core[axis + 1 :])].copy() if wider.shape[axis] > n else None
-            for axis, n in enumerate(block.shape)
-        ]
-        return BlockSuperpixels(
-            BlockLabels(block, zlib.compress(own.tobytes(), 1)), graph, sums, first, beyond
-        )
-
-
-def _texture(values: np.ndarray, spacing: tuple[float, float, float]) -> np.ndarray:
-    """The local gradient energy in bins, which are logarithmic but for the faintest slopes."""
-    energy = np.zeros(values.shape[1:], np.float32)
-    with np.errstate(invalid="ignore", over="ignore"):
-        for axis, step in enumerate(spacing):
-            if energy.shape[axis] > 1:
-                slope = np.diff(values, axis=axis + 1, append=values.take([-1], axis + 1)) / step
-                energy += np.nan_to_num((slope**2).sum(axis=0), nan=0, posinf=0)
-    return np.minimum(2 * np.log2(1 + 16 * np.minimum(energy, 1e9)), BINS - 1)
+        pinned = np.zeros(count + 1, bool)  # the last entry is for the label -1
+        pinned[Overlaps.of(labels, block.shape).open_labels(block)] = True
+        groups = absorb_small(graph, self.min_fragment_size, pinned[:-1])
+        return np.append(groups, np.int32(-1))[labels], contract(graph, groups).borders
 
 
 @inline
-def _apart(values: np.ndarray, i: int, j: int) -> np.float32:
-    """The squared distance between two pixels' values. NaN if either is missing."""
+def _squared_distance(values: np.ndarray, i: int, j: int) -> np.float32:
+    """Between two pixels of values (channel, pixel). NaN if either is missing."""
     squares = np.float32(0)
     for channel in range(len(values)):
         squares += (values[channel, i] - values[channel, j]) ** 2
@@ -142,77 +116,57 @@ def _apart(values: np.ndarray, i: int, j: int) -> np.float32:
 
 
 @kernel
-def _link(modes: np.ndarray, limit: np.float32) -> tuple[np.ndarray, int]:
-    """Number the sets of touching pixels whose modes are within the squared limit."""
+def _link(modes: np.ndarray, squared_limit: np.float32) -> np.ndarray:
+    """Label the sets of touching pixels whose modes are within the limit. Missing pixels get -1."""
     _, depth, height, width = modes.shape
-    flat, parents = modes.reshape(len(modes), -1), np.arange(modes[0].size, dtype=np.int32)
+    flat = modes.reshape(len(modes), -1)
+    parents = np.arange(flat.shape[1], dtype=np.int32)
     for z, y, x in np.ndindex(depth, height, width):
         at = (z * height + y) * width + x
-        for place, back in ((x, 1), (y, width), (z, height * width)):
-            if place > 0 and _apart(flat, at, at - back) <= limit:
-                unite(parents, at, at - back)
-    regions, count = np.empty(len(parents), np.int32), 0
-    for at in range(len(parents)):  # a parent comes before its children
         if np.isnan(flat[0, at]):
-            regions[at] = -1
-        elif parents[at] == at:
-            regions[at], count = count, count + 1
-        else:
-            regions[at] = regions[parents[at]]
-    return regions.reshape(depth, height, width), count
+            parents[at] = -1
+        for index, stride in ((x, 1), (y, width), (z, height * width)):
+            if index > 0 and _squared_distance(flat, at, at - stride) <= squared_limit:
+                unite(parents, at, at - stride)
+    return number_sets(parents).reshape(depth, height, width)
 
 
 @kernel
-def _measure(
-    regions: np.ndarray, count: int, values: np.ndarray, core: Triple
+def _border_faces(
+    labels: np.ndarray, bins: np.ndarray, core: Triple, face_areas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's pixels in the core, and their sums of z, y, x and each channel."""
-    sizes, sums = np.zeros(count), np.zeros((count, 3 + len(values)))
-    for z, y, x in np.ndindex(core):
-        region = regions[z, y, x]
-        if region >= 0:
-            sizes[region] += 1
-            sums[region, 0] += z
-            sums[region, 1] += y
-            sums[region, 2] += x
-            for channel in range(len(values)):
-                sums[region, 3 + channel] += values[channel, z, y, x]
-    return sizes, sums
-
-
-@kernel
-def _touching(
-    regions: np.ndarray, placed: np.ndarray, core: Triple, areas: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A border for each core pixel and its next neighbour in another region."""
-    depth, height, width = regions.shape
-    flat, values = regions.ravel(), placed.reshape(len(placed), -1)
-    pairs, sums = np.empty((3 * flat.size, 2), np.int32), np.empty((3 * flat.size, 2), np.float32)
-    made = 0
+    """The pairs and sums of `Borders`, with a row for each face between pixels of two regions."""
+    depth, height, width = labels.shape
+    flat = labels.ravel()
+    values = bins.reshape(len(bins), -1)
+    pairs = np.empty((3 * flat.size, 2), np.int32)
+    sums = np.empty((3 * flat.size, 2), np.float32)
+    count = 0
     for z, y, x in np.ndindex(core):
         at = (z * height + y) * width + x
-        for axis, room, on in (
-            (0, depth - z, height * width),
-            (1, height - y, width),
-            (2, width - x, 1),
+        for axis, has_next, other in (
+            (0, z + 1 < depth, at + height * width),
+            (1, y + 1 < height, at + width),
+            (2, x + 1 < width, at + 1),
         ):
-            if room > 1 and flat[at] != flat[at + on] and min(flat[at], flat[at + on]) >= 0:
-                pairs[made, 0], pairs[made, 1] = flat[at], flat[at + on]
-                sums[made, 0] = areas[axis]
-                sums[made, 1] = areas[axis] * np.sqrt(_apart(values, at, at + on))
-                made += 1
-    return pairs[:made], sums[:made]
+            if has_next and flat[at] != flat[other] and min(flat[at], flat[other]) >= 0:
+                pairs[count, 0] = flat[at]
+                pairs[count, 1] = flat[other]
+                sums[count, 0] = face_areas[axis]
+                sums[count, 1] = face_areas[axis] * np.sqrt(_squared_distance(values, at, other))
+                count += 1
+    return pairs[:count], sums[:count]
 
 
 @kernel
-def _densities(regions: np.ndarray, count: int, placed: np.ndarray) -> np.ndarray:
-    """Each region's pixels, each shared between the two nearest bins of each feature."""
-    densities = np.zeros((count, len(placed), BINS), np.float32)
-    for feature, z, y, x in np.ndindex(placed.shape):
-        region = regions[z, y, x]
-        if region >= 0:
-            value = placed[feature, z, y, x]
+def _histograms(labels: np.ndarray, count: int, bins: np.ndarray) -> np.ndarray:
+    """(label, feature, bin). Each pixel is shared between the two nearest bins of each feature."""
+    histograms = np.zeros((count, len(bins), BINS), np.float32)
+    for feature, z, y, x in np.ndindex(bins.shape):
+        label = labels[z, y, x]
+        if label >= 0:
+            value = bins[feature, z, y, x]
             lower = min(int(value), BINS - 2)
-            densities[region, feature, lower] += lower + 1 - value
-            densities[region, feature, lower + 1] += value - lower
-    return densities
+            histograms[label, feature, lower] += lower + 1 - value
+            histograms[label, feature, lower + 1] += value - lower
+    return histograms
