@@ -8,7 +8,6 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from numpy import float32
 
-from ..engine import simd
 from ..engine.blocks import Block, Tiling, block_pixels
 from ..engine.execute import Stencil
 from ..engine.image import ImageArray, Triple
@@ -79,17 +78,12 @@ class MeanShiftPlan:
             if not n_active:
                 break
 
-    def modes(self, block: Block, values: np.ndarray) -> np.ndarray:
-        """The normalised values at which the block's points stop, with NaN where missing."""
-        *_, points = self.trajectory(block, values)
-        valid = points.values < simd.MISSING_SENTINEL / 2
-        return np.where(valid, points.values, np.nan).reshape(-1, *block.shape)
-
     def apply(self, block: Block, out: np.ndarray, values: np.ndarray) -> None:
         """Give each pixel the value at which its point stops."""
         trajectory = self.trajectory(block, values)
-        shifts = -next(trajectory).values
-        shifts += [*trajectory][-1].values
+        start = next(trajectory)
+        shifts = -start.values
+        shifts += [start, *trajectory][-1].values
         scales = self.normalization.scale
         for result, source, shift, scale in zip(out, values, shifts, scales, strict=True):
             np.add(source[block.inner], shift.reshape(result.shape) / scale, out=result)
