@@ -14,9 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from qtpy.QtWidgets import QApplication
 
 import napari_kde as kde
-from napari_kde import __main__ as demonstration
-from napari_kde import compute
-from napari_kde import samples
+from napari_kde import compute, demo, samples
 
 FOLDER = Path(__file__).parent / "images"
 
@@ -63,7 +61,7 @@ def scene(name, sample, widget):
 
 @scene("demo", None, None)
 def _(viewer, panel):
-    demonstration.show(viewer, demonstration.work())
+    demo.show(viewer, demo.work())
     (panel,) = viewer.window.dock_widgets.values()
     wait(panel)
     viewer.reset_view()

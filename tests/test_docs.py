@@ -13,7 +13,7 @@ from napari.components import ViewerModel
 from npe2 import PluginManager
 
 import napari_kde as kde
-from napari_kde import __main__ as demonstration
+from napari_kde import demo
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -36,7 +36,7 @@ def test_the_reference_lists_every_compute_function():
 
 
 def test_the_demonstration_writes_a_picture(tmp_path, capsys):
-    demonstration.main(["--picture", str(tmp_path / "a.png")])
+    demo.main(["--picture", str(tmp_path / "a.png")])
     printed = capsys.readouterr().out
     before, after = map(int, re.search(r"from (\d+) to (\d+) counts", printed).groups())
     assert after < before / 2

@@ -8,7 +8,7 @@ from scipy import ndimage
 import scenes
 from napari_kde import compute
 from napari_kde.compute.video import morphology
-from napari_kde.compute.video.background_model import Model
+from napari_kde.compute.video.background_model import BackgroundModel
 
 SCENE = 110 + 18 * scenes.texture((48, 120), 2)
 
@@ -32,11 +32,11 @@ def test_the_density_is_epanechnikov_s_over_the_other_samples():
         rng.random((2, 160), "f4"),
         rng.uniform(0.2, 0.9, 160).astype("f4"),
     )
-    model = Model(list(range(0, 90, 10)), samples, np.full(160, 9, "f4"), frame, widths)
+    model = BackgroundModel(list(range(0, 90, 10)), samples, np.full(160, 9, "f4"), frame, widths)
     weights = np.maximum(1 - ((samples - frame) ** 2).sum(axis=1) / widths**2, 0)
-    np.testing.assert_allclose(model.support(frame, 5), weights.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(model.likelihood(frame, 5), weights.mean(axis=0), atol=1e-6)
     np.testing.assert_allclose(
-        model.support(frame, 30), np.delete(weights, 3, axis=0).mean(axis=0), atol=1e-6
+        model.likelihood(frame, 30), np.delete(weights, 3, axis=0).mean(axis=0), atol=1e-6
     )
 
 

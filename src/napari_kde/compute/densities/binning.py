@@ -11,7 +11,7 @@ from ..engine.execute import reduce_blocks
 from ..engine.image import ImageArray, brightness
 from ..engine.progress import Progress
 
-MOST_BINS = 1024
+MAX_BINS = 1024
 # Up to this size, every few pixels of an image are sampled. Beyond it, a few tiles are.
 _THINNED = 2**24
 _SAMPLED = 8000
@@ -35,7 +35,7 @@ class Bins:
     def width(self) -> float:
         return (self.high - self.low) / self.count
 
-    def place(self, values: np.ndarray) -> np.ndarray:
+    def coordinates(self, values: np.ndarray) -> np.ndarray:
         """The brightness of (channel, z, y, x) values, in bins. NaN where it is missing."""
         with np.errstate(invalid="ignore", over="ignore"):
             placed = np.subtract(brightness(values), self.low, dtype=float)
@@ -49,14 +49,14 @@ class Bins:
 
 
 @dataclass(frozen=True)
-class Values:
+class ValueSample:
     """What a sample says of an image's values."""
 
     sorted: np.ndarray
     step: float  # between the values that can occur, as for integers; 0 if any can
 
     @classmethod
-    def of(cls, image: ImageArray) -> "Values":
+    def of(cls, image: ImageArray) -> "ValueSample":
         if image.size > _THINNED:
             values = brightness(sampling.sample_tiles([image])[0], axis=1)
         else:
@@ -90,7 +90,7 @@ def _step(values: np.ndarray) -> float:
     return float(step) if steps.sum() < 2**16 and np.abs(gaps / step - steps).max() < 0.05 else 0.0
 
 
-def settle_bins(
+def resolve_bins(
     image: ImageArray,
     count: int | None,
     span: tuple[float, float] | None,
@@ -104,7 +104,7 @@ def settle_bins(
     """
     if count and span:
         return Bins(count, *span)
-    values = Values.of(image)
+    values = ValueSample.of(image)
     step = values.step
     if span:
         levels = round((span[1] - span[0]) / step) if step else most
@@ -125,7 +125,7 @@ def settle_bins(
     return Bins(count, low, low + count * width)
 
 
-def _extremes(image: ImageArray, values: Values, progress: Progress) -> tuple[float, float]:
+def _extremes(image: ImageArray, values: ValueSample, progress: Progress) -> tuple[float, float]:
     """The least and greatest values, but for a few far beyond all the others."""
     low, high = values.quantiles(0.001, 0.999)
     if 20 < len(values.sorted) < 1000:

@@ -13,9 +13,9 @@ from ..engine.operation import image_operation
 from ..engine.options import Option, Options
 from ..engine.progress import Progress, cancel_only, subprogress
 from . import mixtures
-from .binning import MOST_BINS
-from .color_quantization import Palette, cross_validated_bandwidth
-from .directional_kernels import Lobes
+from .binning import MAX_BINS
+from .color_quantization import WeightedPoints, cross_validated_bandwidth
+from .directional_kernels import DirectionalMixture
 from .results import HueDensity
 
 # Two unit vectors across the grey axis: towards red, and towards green from blue.
@@ -62,7 +62,7 @@ _Components: TypeAlias = Annotated[
 class ChromaticityDensity(Plottable):
     """The density of colours' directions, which integrates to 1 over the sphere."""
 
-    _lobes: Lobes
+    _lobes: DirectionalMixture
     settings: Options  # the automatic options, as chosen
 
     def pdf(self, unit_vectors: Any, progress: Progress = None) -> np.ndarray:
@@ -103,13 +103,15 @@ def read_colors(rgb: _Colours, **layout: Unpack[Layout]) -> ImageArray:
     return image
 
 
-def _lobes(image: ImageArray, plane: np.ndarray, options: Options, progress: Progress) -> Lobes:
+def _lobes(
+    image: ImageArray, plane: np.ndarray, options: Options, progress: Progress
+) -> DirectionalMixture:
     """The lobes of the colours' directions after projection by `plane`."""
     width = options["bandwidth"]
     method = options["method"]
     components = options["components"]
     unit = sampling.white_level(*sampling.sample_tiles([image]))
-    palette = Palette.of(image, _CELL * width, subprogress(progress, 0, 0.9))
+    palette = WeightedPoints.of(image, _CELL * width, subprogress(progress, 0, 0.9))
     if not len(palette.weights):
         raise ValueError("The image has no colours: every pixel is missing or masked.")
     points = palette.points
@@ -126,19 +128,21 @@ def _lobes(image: ImageArray, plane: np.ndarray, options: Options, progress: Pro
     widths = np.broadcast_to(widths, len(kept))[kept]
     lengths, directions, shares = lengths[kept], points[kept] / lengths[kept, None], shares[kept]
     if method == "projected":
-        return Lobes("projected", directions, np.minimum(lengths / widths, 1e5), shares)
+        return DirectionalMixture(
+            "projected", directions, np.minimum(lengths / widths, 1e5), shares
+        )
     if method == "conditioned":
-        return Lobes(
+        return DirectionalMixture(
             "von_mises_fisher", directions, np.minimum(lengths * unit / widths**2, 1e9), shares
         )
     if components and kept.any():
         centres, kappa, parts = mixtures.von_mises_fishers(
             directions, shares, components, cancel_only(progress, at=1.0)
         )
-        return Lobes("von_mises_fisher", centres, kappa, parts * shares.sum())
+        return DirectionalMixture("von_mises_fisher", centres, kappa, parts * shares.sum())
     typical = np.exp(shares @ np.log(lengths / width) / (shares.sum() or 1))
     matched = np.clip(typical**2 / (2 if options["kernel"] == "watson" else 1), 1, 1e6)
-    return Lobes(
+    return DirectionalMixture(
         options["kernel"],
         directions,
         np.full(len(shares), options["concentration"] or matched),
@@ -146,20 +150,20 @@ def _lobes(image: ImageArray, plane: np.ndarray, options: Options, progress: Pro
     )
 
 
-def _fewer(lobes: Lobes, cell: float = _CELL) -> Lobes:
+def merge_components(lobes: DirectionalMixture, cell: float = _CELL) -> DirectionalMixture:
     """Lobes of nearly one direction and sharpness, as one."""
-    sharp = lobes.sharpness
+    sharp = lobes.concentrations
     steps = np.round(np.log1p(sharp) / (0.1 if lobes.shape == "projected" else 0.2))
     resolution = np.expm1(steps * 0.1) / cell + 1
     places = np.c_[lobes.directions @ CHROMA_PLANE.T * resolution[:, None], steps]
     alone = lobes.directions.sum(axis=1) < 0.5  # with negative values, off the map
-    few = Palette((lobes.directions * sharp[:, None])[~alone], lobes.shares[~alone]).gathered(
-        places[~alone]
-    )
+    few = WeightedPoints(
+        (lobes.directions * sharp[:, None])[~alone], lobes.shares[~alone]
+    ).gathered(places[~alone])
     lengths = np.linalg.norm(few.points, axis=1)
     if len(lengths) > _MANY_LOBES and cell < 1:  # so many lie close enough to err less when coarser
-        return _fewer(lobes, 2 * cell)
-    return Lobes(
+        return merge_components(lobes, 2 * cell)
+    return DirectionalMixture(
         lobes.shape,
         np.vstack([few.points / lengths[:, None], lobes.directions[alone]]),
         np.hstack(
@@ -212,14 +216,16 @@ def chromaticity_density(
     }
     lobes = _lobes(rgb, np.eye(3), options, progress)
     chosen = {"bandwidth": bandwidth}
-    return ChromaticityDensity(_fewer(lobes) if len(lobes.shares) > 1000 else lobes, chosen)
+    return ChromaticityDensity(
+        merge_components(lobes) if len(lobes.shares) > 1000 else lobes, chosen
+    )
 
 
 @image_operation(read_colors, forwards=chromaticity_density)
 def hue_density(
     rgb: ImageArray,
     *,
-    bins: Annotated[int, Option("Bins over the circle.", at_least=1, at_most=MOST_BINS)] = 180,
+    bins: Annotated[int, Option("Bins over the circle.", at_least=1, at_most=MAX_BINS)] = 180,
     progress: Progress = None,
     **options: Any,
 ) -> HueDensity:

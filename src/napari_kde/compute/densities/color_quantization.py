@@ -19,21 +19,21 @@ _REACH = 2**20 - 1
 
 
 @dataclass(frozen=True)
-class Palette:
+class WeightedPoints:
     """Points, one a row, and the number of pixels that each stands for."""
 
     points: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def of(cls, image: ImageArray, cell: float, progress: Progress) -> "Palette":
+    def of(cls, image: ImageArray, cell: float, progress: Progress) -> "WeightedPoints":
         """The mean colour in each occupied cube of this side."""
 
-        def work(block: Block, values: np.ndarray) -> list[Palette]:
+        def work(block: Block, values: np.ndarray) -> list[WeightedPoints]:
             flat = values.reshape(3, -1)
             return [cls(*_gather(flat, flat, np.empty(0), 1 / cell))]
 
-        def add(held: list[Palette], more: list[Palette]) -> list[Palette]:
+        def add(held: list[WeightedPoints], more: list[WeightedPoints]) -> list[WeightedPoints]:
             # Merging when the rest outgrow the first keeps both memory and work linear.
             held = held + more
             sizes = [len(each.weights) for each in held]
@@ -42,14 +42,14 @@ class Palette:
         return cls._merged(reduce_blocks(work, Tiling(2**19), [image], progress, add), cell)
 
     @classmethod
-    def _merged(cls, parts: list["Palette"], cell: float) -> "Palette":
+    def _merged(cls, parts: list["WeightedPoints"], cell: float) -> "WeightedPoints":
         whole = cls(np.vstack([x.points for x in parts]), np.hstack([x.weights for x in parts]))
         return whole.gathered(whole.points / cell)
 
-    def gathered(self, places: np.ndarray) -> "Palette":
+    def gathered(self, places: np.ndarray) -> "WeightedPoints":
         """The mean point among those whose three places round to the same whole numbers."""
         columns = (np.ascontiguousarray(x.T, float) for x in (self.points, places))
-        return Palette(*_gather(next(columns), next(columns), self.weights, 1.0))
+        return WeightedPoints(*_gather(next(columns), next(columns), self.weights, 1.0))
 
 
 def cross_validated_bandwidth(image: ImageArray) -> float:
@@ -79,10 +79,10 @@ def _key(places: np.ndarray, i: int, scale: float) -> int:
     """A positive number for the cell of a point, or 0 if it is missing."""
     key = 0
     for axis in range(3):
-        place = places[axis, i] * scale
-        if not abs(place) < np.inf:
+        coordinates = places[axis, i] * scale
+        if not abs(coordinates) < np.inf:
             return 0
-        key = key << 21 | int(min(max(place, -_REACH), _REACH) + (_REACH + 1.5))
+        key = key << 21 | int(min(max(coordinates, -_REACH), _REACH) + (_REACH + 1.5))
     return key
 
 

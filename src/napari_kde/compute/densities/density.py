@@ -13,19 +13,19 @@ from ..engine.operation import image_operation
 from ..engine.options import Option, Options, PerChannel
 from ..engine.progress import Progress
 from . import histograms
-from .binning import MOST_BINS, Bins, checked_range, settle_bins
+from .binning import MAX_BINS, Bins, checked_range, resolve_bins
 from .interpolants import Interpolant
-from .kde_knn import Kernel, automatic_bandwidth, kernel_masses, neighbour_masses
+from .kde_knn import ParzenKernel, automatic_bandwidth, kernel_masses, knn_masses
 from .results import Density, JointDensity
 
 Range: TypeAlias = tuple[float, float]
 
 _Bins: TypeAlias = Annotated[
-    int | None, Option("The number of bins.", at_least=1, at_most=MOST_BINS)
+    int | None, Option("The number of bins.", at_least=1, at_most=MAX_BINS)
 ]
 _JointBins: TypeAlias = Annotated[
     int | Sequence[int] | None,
-    Option("The number of bins, or one number for each image.", at_least=1, at_most=MOST_BINS),
+    Option("The number of bins, or one number for each image.", at_least=1, at_most=MAX_BINS),
 ]
 _RANGE_HELP = "Values outside are left out. Automatically all but far outliers such as hot pixels."
 _JointRange: TypeAlias = Annotated[
@@ -43,7 +43,7 @@ _Interpolant: TypeAlias = Annotated[
     Interpolant, Option("For isocontours: the image between its pixels.", advanced=True)
 ]
 _Kernel: TypeAlias = Annotated[
-    Kernel, Option("For the kernel estimator: its shape.", advanced=True)
+    ParzenKernel, Option("For the kernel estimator: its shape.", advanced=True)
 ]
 _Bandwidth: TypeAlias = Annotated[
     PerChannel | None,
@@ -73,14 +73,14 @@ def _each(value: Any, count: int, name: str) -> list[Any]:
     return values * (count // len(values))
 
 
-def _choose(
+def _resolve_options(
     images: Sequence[ImageArray], ranges: Sequence[Any], options: Options, progress: Progress
 ) -> Options:
     """The automatic options. For two images, those that each has are pairs."""
     count, estimator = len(images), options["estimator"]
     numbers = _each(options["bins"], count, "bins")
     bins = [
-        settle_bins(image, number, checked_range(span), _AIMED_AT[count], progress)
+        resolve_bins(image, number, checked_range(span), _AIMED_AT[count], progress)
         for image, number, span in zip(images, numbers, ranges, strict=True)
     ]
     widths = _each(options["bandwidth"], count, "bandwidth")
@@ -114,7 +114,7 @@ def _probability(
         widths = _each(options["bandwidth"], count, "bandwidth")
         masses = kernel_masses(images, bins, options["kernel"], widths, progress)
     elif estimator == "knn":
-        masses = neighbour_masses(images, bins, options["neighbors"], progress)
+        masses = knn_masses(images, bins, options["neighbors"], progress)
     else:
         masses = histograms.counts(images, bins, progress)
     if not masses.sum() > 0:
@@ -133,7 +133,7 @@ def _warm_up() -> None:
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
-    return _choose([image], [options["range"]], options, progress)
+    return _resolve_options([image], [options["range"]], options, progress)
 
 
 @image_operation(resolve=_resolve_defaults, warm_up=_warm_up)
@@ -192,7 +192,7 @@ def _ranges(ranges: Any) -> Sequence[Any]:
 
 def _resolve_joint_defaults(a: ImageArray, options: Options, progress: Progress) -> Options:
     b = _on_same_grid(a, options["b"])
-    return _choose([a, b], _ranges(options["range"]), options, progress)
+    return _resolve_options([a, b], _ranges(options["range"]), options, progress)
 
 
 @image_operation(resolve=_resolve_joint_defaults, warm_up=_warm_up)

@@ -14,7 +14,7 @@ from ..engine.progress import Progress
 from ..engine.simd import Vector
 from ..engine.threads import parallel_map
 
-Shape: TypeAlias = Literal["projected", "von_mises_fisher", "watson", "cosine"]
+Family: TypeAlias = Literal["projected", "von_mises_fisher", "watson", "cosine"]
 
 _SHAPES = ("projected", "von_mises_fisher", "watson", "cosine")
 _FINE_ANGLES = 4096
@@ -24,23 +24,23 @@ _LOG2_E = math.log2(math.e)
 
 
 @dataclass(frozen=True)
-class Lobes:
+class DirectionalMixture:
     """Each has a unit direction, a sharpness and a share. Any share left over is spread evenly.
 
     The sharpness of a projected normal is its distance from the origin in widths. That of the
     others is their concentration.
     """
 
-    shape: Shape
+    shape: Family
     directions: np.ndarray
-    sharpness: np.ndarray
+    concentrations: np.ndarray
     shares: np.ndarray
 
     def on_circle(self, bins: int) -> np.ndarray:
         """The probability of each bin over [0, 2π): one convolution for each step of sharpness."""
         count = bins * -(-_FINE_ANGLES // bins)
         turns = np.arctan2(self.directions[:, 1], self.directions[:, 0]) / (2 * np.pi) * count - 0.5
-        steps = np.log1p(self.sharpness) / _SHARPNESS_STEP
+        steps = np.log1p(self.concentrations) / _SHARPNESS_STEP
         table = np.zeros((int(steps.max(initial=0)) + 2, count))
         for row, of_row in _shared(steps):
             for column, of_column in _shared(turns):
@@ -60,7 +60,7 @@ class Lobes:
 
     def on_sphere(self, rays: np.ndarray, progress: Progress = None) -> np.ndarray:
         """The density per steradian along each unit vector."""
-        sharp = np.maximum(self.sharpness, 1e-6)
+        sharp = np.maximum(self.concentrations, 1e-6)
         if self.shape == "projected":
             heights = np.full(len(sharp), 1 / (2 * np.pi))
         elif self.shape == "von_mises_fisher":
@@ -92,17 +92,17 @@ def _shared(places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(lower.astype(int), 1 + lower - places), (lower.astype(int) + 1, places - lower)]
 
 
-def _circle(shape: Shape, sharpness: np.ndarray, count: int) -> np.ndarray:
+def _circle(shape: Family, concentrations: np.ndarray, count: int) -> np.ndarray:
     """Lobes about angle 0, up to a factor, at `count` angles."""
     angles = 2 * np.pi * np.arange(count) / count
     cosine, squared_sine = np.cos(angles), np.sin(angles) ** 2
     if shape == "projected":
-        t = sharpness * cosine
-        along = t * special.ndtr(t) * np.exp(-(sharpness**2) * squared_sine / 2)
-        return np.exp(-(sharpness**2) / 2) / np.sqrt(2 * np.pi) + along
+        t = concentrations * cosine
+        along = t * special.ndtr(t) * np.exp(-(concentrations**2) * squared_sine / 2)
+        return np.exp(-(concentrations**2) / 2) / np.sqrt(2 * np.pi) + along
     if shape == "cosine":
-        return np.where(cosine > 0, np.abs(cosine) ** sharpness, 0)
-    return np.exp(sharpness * (-squared_sine if shape == "watson" else cosine - 1))
+        return np.where(cosine > 0, np.abs(cosine) ** concentrations, 0)
+    return np.exp(concentrations * (-squared_sine if shape == "watson" else cosine - 1))
 
 
 @inline

@@ -30,10 +30,10 @@ def areas(
         if [span.stop - span.start > 1 for span in cells] != extended:
             return np.zeros(counts)
         if interpolant == "linear":
-            placed = [k.place(v[:, z, y, x]) for k, v in zip(bins, values, strict=True)]
+            placed = [k.coordinates(v[:, z, y, x]) for k, v in zip(bins, values, strict=True)]
         else:
             placed = [
-                interpolants.upsample(k.place(v), (z, y, x), interpolant, times)
+                interpolants.upsample(k.coordinates(v), (z, y, x), interpolant, times)
                 for k, v in zip(bins, values, strict=True)
             ]
         placed = [np.ascontiguousarray(each) for each in placed]
@@ -42,7 +42,7 @@ def areas(
         return isocontours.joint_areas(placed[0], placed[1], (counts[0], counts[1]))
 
     # A missing pixel within reach borrows from a neighbour as far again.
-    reach = 1 if interpolant == "linear" else 3 * interpolants.REACH[interpolant]
+    reach = 1 if interpolant == "linear" else 3 * interpolants.RADIUS[interpolant]
     # In a noisy image, a simplex spans about a tenth of the range.
     edges = math.prod(count / 10 + 2 for count in counts)
     edges = 1 if len(counts) == 1 and sum(extended) < 3 else edges
@@ -57,7 +57,7 @@ def counts(images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progres
     def work(block: Block, *values: np.ndarray) -> np.ndarray:
         index, inside = np.zeros(block.shape), np.ones(block.shape, bool)
         for each, given in zip(bins, values, strict=True):
-            placed = each.place(given)
+            placed = each.coordinates(given)
             inside &= (placed >= 0) & (placed < each.count)
             index = index * each.count + np.floor(placed)
         return np.bincount(index[inside].astype(np.intp), minlength=math.prod(shape)).reshape(shape)

@@ -10,7 +10,7 @@ from ..engine.image import Region
 Interpolant: TypeAlias = Literal["linear", "cubic", "sinc"]
 
 # How many pixels each way a value depends on.
-REACH = {"linear": 1, "cubic": 2, "sinc": 8}
+RADIUS = {"linear": 1, "cubic": 2, "sinc": 8}
 
 
 def factor(ndim: int) -> int:
@@ -39,7 +39,7 @@ def upsample(values: np.ndarray, cells: Region, interpolant: Interpolant, times:
 def _along(
     values: np.ndarray, axis: int, span: slice, interpolant: Interpolant, times: int
 ) -> np.ndarray:
-    reach = REACH[interpolant]
+    reach = RADIUS[interpolant]
     lines = np.moveaxis(values, axis, -1)
     # Mirroring through the last point keeps a ramp straight up to the border.
     lines = np.pad(lines, [(0, 0), (0, 0), (reach, reach)], "reflect", reflect_type="odd")
@@ -54,7 +54,7 @@ def _along(
 
 def _taps(distance: np.ndarray, interpolant: Interpolant) -> np.ndarray:
     """The hat, Keys' cubic, or a sinc under Lanczos' window."""
-    reach, d = REACH[interpolant], distance
+    reach, d = RADIUS[interpolant], distance
     if interpolant == "linear":
         taps = 1 - d
     elif interpolant == "cubic":

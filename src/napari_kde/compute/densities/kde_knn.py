@@ -11,9 +11,9 @@ from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
 from ..engine.progress import Progress
 from . import histograms
-from .binning import Bins, Values
+from .binning import Bins, ValueSample
 
-Kernel: TypeAlias = Literal["gaussian", "epanechnikov", "box"]
+ParzenKernel: TypeAlias = Literal["gaussian", "epanechnikov", "box"]
 
 # Where each kernel ends, in bandwidths.
 _SUPPORT = {"gaussian": 4, "epanechnikov": 1, "box": 1}
@@ -23,9 +23,11 @@ _CANONICAL = {"gaussian": 1.0, "epanechnikov": 2.214, "box": 1.740}
 _FINE = {1: 2**15, 2: 2**10}
 
 
-def automatic_bandwidth(image: ImageArray, bins: Bins, shape: Kernel, dimensions: int) -> float:
+def automatic_bandwidth(
+    image: ImageArray, bins: Bins, shape: ParzenKernel, dimensions: int
+) -> float:
     """Silverman's rule, but never so narrow that the steps between integers show."""
-    values = Values.of(image)
+    values = ValueSample.of(image)
     low, high = values.quantiles(0.25, 0.75)
     deviation = float(np.clip(values.sorted, bins.low, bins.high).std())
     width = 0.9 * (min(deviation, (high - low) / 1.34) or deviation)
@@ -41,13 +43,13 @@ def automatic_bandwidth(image: ImageArray, bins: Bins, shape: Kernel, dimensions
 def kernel_masses(
     images: Sequence[ImageArray],
     bins: Sequence[Bins],
-    shape: Kernel,
+    shape: ParzenKernel,
     bandwidths: Sequence[float],
     progress: Progress,
 ) -> np.ndarray:
     """Each pixel spread by a kernel; for two images, by the product of one along each axis."""
     grids = [
-        _Fine(each, len(bins), _SUPPORT[shape] * width)
+        _FineBins(each, len(bins), _SUPPORT[shape] * width)
         for each, width in zip(bins, bandwidths, strict=True)
     ]
     masses = histograms.counts(images, [grid.bins for grid in grids], progress)
@@ -58,15 +60,15 @@ def kernel_masses(
     return masses
 
 
-def neighbour_masses(
+def knn_masses(
     images: Sequence[ImageArray], bins: Sequence[Bins], neighbors: int, progress: Progress
 ) -> np.ndarray:
     """1 / V at each bin's centre, where V is the size of the window that holds `neighbors` pixels.
 
     For two images the window is a square, with both ranges taken as equally long.
     """
-    steps = [Values.of(image).step for image in images]
-    grids = [_Fine(each, len(bins), (each.high - each.low) / 4) for each in bins]
+    steps = [ValueSample.of(image).step for image in images]
+    grids = [_FineBins(each, len(bins), (each.high - each.low) / 4) for each in bins]
     counts = histograms.counts(images, [grid.bins for grid in grids], progress)
     for axis, (grid, step) in enumerate(zip(grids, steps, strict=True)):
         counts = _spread(counts, axis, "box", step / 2 / grid.bins.width)
@@ -83,7 +85,7 @@ def neighbour_masses(
     return (wanted / radii ** len(bins)).reshape([each.count for each in bins])
 
 
-class _Fine:
+class _FineBins:
     """Bins cut `times` finer, with a `margin` of them for pixels within `reach` of the range."""
 
     def __init__(self, coarse: Bins, dimensions: int, reach: float) -> None:
@@ -94,7 +96,7 @@ class _Fine:
         self.bins = Bins(count + 2 * self.margin, coarse.low - room, coarse.high + room)
 
 
-def _spread(masses: np.ndarray, axis: int, shape: Kernel, width: float) -> np.ndarray:
+def _spread(masses: np.ndarray, axis: int, shape: ParzenKernel, width: float) -> np.ndarray:
     """Convolve along an axis with a kernel whose bandwidth is `width` bins."""
     support = _SUPPORT[shape]
     if support * width <= 0.5:

@@ -26,7 +26,7 @@ def gaussians(
         widths = np.sqrt(np.maximum((shares * squares).sum(axis=1) / 3, least**2))
         return centres, widths, -squares / (2 * widths[:, None] ** 2) - 3 * np.log(widths[:, None])
 
-    return _maximise(points, weights, count, fit, progress)
+    return _expectation_maximization(points, weights, count, fit, progress)
 
 
 def von_mises_fishers(
@@ -42,10 +42,10 @@ def von_mises_fishers(
         scale = order * np.log(kappa) - np.log(special.ive(order, kappa))
         return centres, kappa, kappa[:, None] * (centres @ points.T - 1) + scale[:, None]
 
-    return _maximise(directions, weights, count, fit, progress)
+    return _expectation_maximization(directions, weights, count, fit, progress)
 
 
-def _maximise(
+def _expectation_maximization(
     points: np.ndarray,
     weights: np.ndarray,
     count: int,

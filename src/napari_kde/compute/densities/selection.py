@@ -22,7 +22,7 @@ from .color_quantization import cross_validated_bandwidth
 
 Space: TypeAlias = Literal["value", "joint", "hue", "chromaticity"]
 
-MOST_SHAPES = 255
+MAX_SHAPES = 255
 # Within this many times the bandwidth or the noise of grey, a pixel has no clear hue.
 _CLEAR = 3
 # Colours that vary by more than this share of white are not merely noisy.
@@ -110,7 +110,7 @@ def select(
 
 def _checked(shapes: Sequence[Any], space: Space) -> list[np.ndarray]:
     arrays = [np.array(shape, float) for shape in shapes]
-    if len(arrays) > MOST_SHAPES:
+    if len(arrays) > MAX_SHAPES:
         raise ValueError(f"shapes has {len(arrays)} entries, and the limit is {MOST_SHAPES}.")
     for array in arrays:
         if space in ("value", "hue") and (array.shape != (2,) or np.isnan(array).any()):

@@ -17,7 +17,7 @@ _STRIP = 128
 
 
 @dataclass(frozen=True)
-class Model:
+class BackgroundModel:
     """Values are flat, padded to whole vectors, in spreads from the middle and NaN where missing.
 
     Samples are under the lighting of the `background`, which is their median.
@@ -32,7 +32,7 @@ class Model:
     @classmethod
     def learn(
         cls, frames: Sequence[int], pairs: Iterable[tuple[np.ndarray, np.ndarray]], tolerance: float
-    ) -> "Model":
+    ) -> "BackgroundModel":
         """From each frame paired with its next, whose differences give the bandwidths."""
         samples: np.ndarray
         for k, (frame, after) in enumerate(pairs):
@@ -40,24 +40,26 @@ class Model:
                 samples = np.empty((len(frames), *frame.shape), np.float32)
                 changes = np.empty((len(frames), frame.shape[1]), np.float32)
             samples[k] = frame
-            gain, offset = illumination.lighting(after, frame)
+            gain, offset = illumination.fit_illumination(after, frame)
             changes[k] = np.sqrt((((after - offset) / gain - frame) ** 2).sum(axis=0))
-        rough = _median(illumination.thinned(samples))
+        rough = _median(illumination.subsample_pixels(samples))
         for sample in samples:
-            gain, offset = illumination.lighting(illumination.thinned(sample), rough)
+            gain, offset = illumination.fit_illumination(
+                illumination.subsample_pixels(sample), rough
+            )
             sample[...] = (sample - offset) / gain
 
         # The median of |a - b| is 0.95 standard deviations. A pixel's own is noisy, so none may be
         # below the frame's.
         noise = _median(changes) / np.float32(0.95)
-        usual = np.nan_to_num(_median(illumination.thinned(noise)[:, None]))[0]
+        usual = np.nan_to_num(_median(illumination.subsample_pixels(noise)[:, None]))[0]
         faint = _OF_SPREAD * np.sqrt(samples.shape[1])
         least = np.clip(faint, _OF_NOISE * usual, _MOST_OF_NOISE * usual or np.inf)
         bandwidths = np.fmax(_OF_NOISE * noise, least) * tolerance
         counts = np.count_nonzero(~np.isnan(samples[:, 0]), axis=0).astype(np.float32)
         return cls(frames, samples, counts, _median(samples), bandwidths.astype(np.float32))
 
-    def support(self, frame: np.ndarray, index: int, enough: float = np.inf) -> np.ndarray:
+    def likelihood(self, frame: np.ndarray, index: int, enough: float = np.inf) -> np.ndarray:
         """The density at each pixel of a relit frame, from 0 to 1, by the other frames' samples.
 
         It need not be exact above `enough`, which spares most samples for most pixels.
@@ -71,20 +73,22 @@ class Model:
             own,
             enough * len(self.frames),
         )
-        witnesses = self.counts - (own >= 0)
+        n_samples = self.counts - (own >= 0)
         return np.where(
-            np.isnan(frame[0]) | (witnesses < 1), np.nan, sums / np.maximum(witnesses, 1)
+            np.isnan(frame[0]) | (n_samples < 1), np.nan, sums / np.maximum(n_samples, 1)
         )
 
-    def forgive_shadows(self, support: np.ndarray, frame: np.ndarray, black: np.ndarray) -> None:
+    def suppress_shadows(
+        self, likelihood: np.ndarray, frame: np.ndarray, black: np.ndarray
+    ) -> None:
         """Raise the support of the pixels of a relit frame that are only shaded."""
         zero = (black.astype(np.float32), channel_offsets(black))
-        illumination.forgive_shadows(
-            support, frame, self.background, channel_offsets(frame), self.bandwidths, zero
+        illumination.suppress_shadows(
+            likelihood, frame, self.background, channel_offsets(frame), self.bandwidths, zero
         )
 
 
-def flattened(values: np.ndarray, offset: np.ndarray, unit: np.ndarray) -> np.ndarray:
+def flatten_frame(values: np.ndarray, offset: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """A frame's (channel, z, y, x) values as a model holds them."""
     flat = np.full((len(values), round_up_to_vectors(values[0].size)), np.nan, np.float32)
     inner = flat[:, : values[0].size]

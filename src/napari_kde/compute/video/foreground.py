@@ -17,19 +17,19 @@ from ..engine.operation import image_operation, operation
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress
 from ..engine.tasks import BlockTask, Crop, Shared
-from .background_model import Model, flattened
-from .illumination import lighting
-from .morphology import cleaned
+from .background_model import BackgroundModel, flatten_frame
+from .illumination import fit_illumination
+from .morphology import clean_mask
 
 Output: TypeAlias = Literal["mask", "background", "subtracted", "probability"]
 
 OutputOption: TypeAlias = Annotated[Output, Option("Which of the four images to make.")]
 
-MOST_BYTES = 8 * 2**30
+MAX_MODEL_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Classifier:
     """All that is the same for every frame."""
 
     offset: np.ndarray
@@ -39,16 +39,18 @@ class _Judge:
     shadows: bool
     cleaning: int
 
-    def learn(self, frames: Sequence[int], *values: ImageArray) -> Model:
+    def learn(self, frames: Sequence[int], *values: ImageArray) -> BackgroundModel:
         """From each of the frames followed by its neighbour."""
-        flat = (flattened(each.read((), each.whole), self.offset, self.unit) for each in values)
-        return Model.learn(frames, zip(flat, flat, strict=True), self.tolerance)
+        flat = (flatten_frame(each.read((), each.whole), self.offset, self.unit) for each in values)
+        return BackgroundModel.learn(frames, zip(flat, flat, strict=True), self.tolerance)
 
-    def output(self, output: Output, index: int, model: Model, given: ImageArray) -> np.ndarray:
+    def output(
+        self, output: Output, index: int, model: BackgroundModel, given: ImageArray
+    ) -> np.ndarray:
         """One frame of an output, as (channel, z, y, x)."""
         values = given.read((), given.whole)
-        flat = flattened(values, self.offset, self.unit)
-        gain, offset = lighting(flat, model.background)
+        flat = flatten_frame(values, self.offset, self.unit)
+        gain, offset = fit_illumination(flat, model.background)
 
         def shaped(array: np.ndarray) -> np.ndarray:
             return array[..., : values[0].size].reshape(-1, *values.shape[1:])
@@ -59,15 +61,15 @@ class _Judge:
             return background if output == "background" else values - background
         flat -= offset
         flat /= gain
-        support = model.support(flat, index, self.threshold if output == "mask" else np.inf)
+        likelihood = model.likelihood(flat, index, self.threshold if output == "mask" else np.inf)
         if self.shadows:
-            model.forgive_shadows(
-                support, flat, ((-self.offset / self.unit)[:, None] - offset) / gain
+            model.suppress_shadows(
+                likelihood, flat, ((-self.offset / self.unit)[:, None] - offset) / gain
             )
         if output == "probability":
-            return shaped(np.float32(self.threshold) / (self.threshold + support))
-        support = shaped(support)
-        return cleaned(support[0] < self.threshold, self.cleaning) & ~np.isnan(support)
+            return shaped(np.float32(self.threshold) / (self.threshold + likelihood))
+        likelihood = shaped(likelihood)
+        return clean_mask(likelihood[0] < self.threshold, self.cleaning) & ~np.isnan(likelihood)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,8 +81,10 @@ class Foreground:
     """
 
     _clip: ImageArray
-    _judge: _Judge
-    _stretches: list[tuple[range, list[tuple[int, int]]]]  # frames, and the pairs they learn from
+    _classifier: _Classifier
+    _time_windows: list[
+        tuple[range, list[tuple[int, int]]]
+    ]  # frames, and the pairs they learn from
 
     @functools.cached_property
     def mask(self) -> Array:
@@ -109,11 +113,11 @@ class Foreground:
         like = clip.without_channels() if output in ("mask", "probability") else clip
         dtype = {"mask": bool, "probability": np.float32}.get(output, clip.dtype)
         tasks = []
-        for frames, pairs in self._stretches:
-            learn = functools.partial(self._judge.learn, [first for first, _ in pairs])
+        for frames, pairs in self._time_windows:
+            learn = functools.partial(self._classifier.learn, [first for first, _ in pairs])
             model = Shared(learn, tuple(Crop(clip, (k,), clip.whole) for x in pairs for k in x))
             for index in frames:
-                function = functools.partial(self._judge.output, output, index)
+                function = functools.partial(self._classifier.output, output, index)
                 frame = Crop(clip, (index,), clip.whole)
                 tasks.append(BlockTask((index,), clip.whole, function, (model, frame)))
         return assemble_blocks(like.template(dtype), tasks, progress, lazy=clip.lazy)
@@ -125,7 +129,7 @@ def _spread_over(frames: Sequence[int], count: int) -> list[tuple[int, int]]:
     return [(frames[k], frames[k + 1 if k + 1 < len(frames) else k - 1]) for k in places.tolist()]
 
 
-def _stretches(
+def _time_windows(
     count: int, samples: int, window: int | None, training: Any
 ) -> list[tuple[range, list[tuple[int, int]]]]:
     if training is not None:
@@ -241,7 +245,7 @@ def detect_foreground(
     if shadows and clip.channels < 2:
         raise ValueError("shadows=True needs colour: name the axis of channels with channel_axis.")
     needed = 4 * min(samples, count) * (clip.channels + 1) * math.prod(clip.shape)
-    if needed > MOST_BYTES:
+    if needed > MAX_MODEL_BYTES:
         raise ValueError(
             f"The model needs {needed / 2**30:.0f} GiB, and the limit is {MOST_BYTES // 2**30}. "
             "Use fewer samples, or crop or downsample the frames."
@@ -251,7 +255,7 @@ def detect_foreground(
     level = noise.measure(tiles).level
     unit = (level * np.max(sampling.robust_range(tiles) / level)).astype(clip.dtype)
     offset = sampling.typical_value(tiles).astype(clip.dtype)
-    judge = _Judge(offset, unit, threshold, tolerance, shadows, cleaning)
-    found = Foreground(clip, judge, _stretches(count, samples, window, training))
+    judge = _Classifier(offset, unit, threshold, tolerance, shadows, cleaning)
+    found = Foreground(clip, judge, _time_windows(count, samples, window, training))
     vars(found)["mask"] = found.output("mask", progress)
     return found

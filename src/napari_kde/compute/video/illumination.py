@@ -13,14 +13,14 @@ _DARKEST, _FAINTEST = 0.5, 0.95
 _TINT, _OF_BANDWIDTH = 0.025, 0.2
 
 
-def thinned(values: np.ndarray) -> np.ndarray:
+def subsample_pixels(values: np.ndarray) -> np.ndarray:
     """Enough of the pixels along the last axis to fit the lighting on."""
     return np.ascontiguousarray(values[..., :: values.shape[-1] // (2 * _PIXELS) * 2 + 1])
 
 
-def lighting(frame: np.ndarray, reference: np.ndarray) -> tuple[np.float32, np.ndarray]:
+def fit_illumination(frame: np.ndarray, reference: np.ndarray) -> tuple[np.float32, np.ndarray]:
     """The gain, and each channel's offset, that take most of the reference to the frame."""
-    gain, offset = _fit(thinned(frame), thinned(reference))
+    gain, offset = _fit(subsample_pixels(frame), subsample_pixels(reference))
     return np.float32(gain), offset.astype(np.float32)[:, None]
 
 
@@ -58,8 +58,8 @@ def _fit(seen: np.ndarray, usual: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 @kernel
-def forgive_shadows(
-    support: np.ndarray,
+def suppress_shadows(
+    likelihood: np.ndarray,
     frame: np.ndarray,
     background: np.ndarray,
     planes: tuple[int, ...],
@@ -68,7 +68,7 @@ def forgive_shadows(
 ) -> None:
     """Give full support to pixels that have the colour of the background, only dimmer."""
     zero = simd.broadcast(black[0], black[1], 0)
-    for at in range(0, len(support), simd.WIDTH):
+    for at in range(0, len(likelihood), simd.WIDTH):
         seen = simd.load(frame, planes, at) - zero
         usual = simd.load(background, planes, at) - zero
         power = simd.squared_norm(usual)
@@ -78,4 +78,4 @@ def forgive_shadows(
             power * _TINT**2, width * width
         )
         shaded = alike & (light > _DARKEST) & (light < _FAINTEST)
-        simd.store(support, (0,), at, simd.where(shaded, 1, simd.load(support, (0,), at)))
+        simd.store(likelihood, (0,), at, simd.where(shaded, 1, simd.load(likelihood, (0,), at)))

@@ -6,7 +6,7 @@ from scipy import ndimage
 from ..engine.jit import kernel
 
 
-def cleaned(mask: np.ndarray, radius: int) -> np.ndarray:
+def clean_mask(mask: np.ndarray, radius: int) -> np.ndarray:
     """Each plane of a (z, y, x) mask without specks, with gaps closed and small holes filled."""
     if not radius:
         return mask

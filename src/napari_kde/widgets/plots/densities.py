@@ -11,13 +11,10 @@ from qtpy.QtWidgets import QCheckBox, QComboBox
 from skimage.color import hsv2rgb
 
 from ...compute import JointDensity
-from ...compute.densities.color import CHROMA_PLANE
-from ...compute.densities.color import MAP_RADIUS
+from ...compute.densities.color import CHROMA_PLANE, MAP_RADIUS
 from ...compute.densities.selection import Space
 from ...layers.densities import SELECTION_COLOURS
-from .canvas import COLOURS
-from .canvas import Canvas
-from .canvas import picture
+from .canvas import COLOURS, Canvas, picture
 
 _COLORMAPS = ("magma", "viridis", "gray", "gray_r", "turbo")
 # The log scale shows this many decades below the peak.

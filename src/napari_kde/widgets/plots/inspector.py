@@ -8,38 +8,36 @@ from napari import Viewer
 from qtpy.QtCore import Qt
 
 from ...compute import Explanation
-from .canvas import COLOURS
-from .canvas import Canvas
-from .canvas import picture
+from .canvas import COLOURS, Canvas, picture
 
 
 class InspectorPlot(Canvas):
     def __init__(self, viewer: Viewer) -> None:
-        self.found: Explanation | None = None
+        self.explanation: Explanation | None = None
         super().__init__(viewer, height=280)
         self.readout.setText("Point at the image.")
 
-    def draw(self, found: Explanation, position: Sequence[int], averaged: bool) -> None:
-        self.found = found
+    def draw(self, explanation: Explanation, position: Sequence[int], averaged: bool) -> None:
+        self.explanation = explanation
         self.paint()
-        modes = ", ".join(f"{mode:.5g}" for mode in found.modes) or "none"
+        modes = ", ".join(f"{mode:.5g}" for mode in explanation.modes) or "none"
         self.readout.setText(
             f"Pixel {tuple(position)}{', mean of the channels' * averaged}: "
             f"{found.before:.5g} → {found.after:.5g}. Modes: {modes}."
         )
 
     def paint(self) -> None:
-        if (found := self.found) is None:
+        if (explanation := self.explanation) is None:
             return
         fresh = not self.plots
         window, weights, density = self.arrange(3)
         if fresh:
             self.graphics.removeItem(density)
             self.graphics.addItem(density, 1, 0, colspan=2)
-        *plane, y, x = found.centre
+        *plane, y, x = explanation.centre
         for plot, values, name, colormap in (
-            (window, found.window, "Pixels", "gray"),
-            (weights, found.weights, "Weights", "magma"),
+            (window, explanation.window, "Pixels", "gray"),
+            (weights, explanation.weights, "Weights", "magma"),
         ):
             shown = values[tuple(plane)].T
             plot.addItem(picture(shown, (0, shown.shape[0]), (0, shown.shape[1]), colormap))
@@ -50,10 +48,10 @@ class InspectorPlot(Canvas):
             self.title(plot, name)
         self.title(density, "Local density: modes, before (dashed), after")
         density.hideAxis("left")
-        density.plot(found.values, found.density, pen=pg.mkPen(self.ink))
-        peaks = found.density[found.values.searchsorted(found.modes)]
+        density.plot(explanation.values, explanation.density, pen=pg.mkPen(self.ink))
+        peaks = explanation.density[explanation.values.searchsorted(explanation.modes)]
         density.plot(
-            found.modes,
+            explanation.modes,
             peaks,
             pen=None,
             symbol="o",
@@ -62,11 +60,15 @@ class InspectorPlot(Canvas):
             symbolPen=None,
         )
         for value, style in (
-            (found.before, Qt.PenStyle.DashLine),
-            (found.after, Qt.PenStyle.SolidLine),
+            (explanation.before, Qt.PenStyle.DashLine),
+            (explanation.after, Qt.PenStyle.SolidLine),
         ):
             if abs(value) < float("inf"):
                 density.addLine(x=value, pen=pg.mkPen(COLOURS[0], style=style))
 
     def table(self) -> dict[str, Any]:
-        return {"value": self.found.values, "density": self.found.density} if self.found else {}
+        return (
+            {"value": self.explanation.values, "density": self.explanation.density}
+            if self.explanation
+            else {}
+        )

@@ -7,32 +7,29 @@ import numpy as np
 import pyqtgraph as pg
 from napari import Viewer
 
-from ...compute import Landscape
-from ...compute import Registration
-from .canvas import COLOURS
-from .canvas import Canvas
-from .canvas import picture
+from ...compute import Landscape, Registration
+from .canvas import COLOURS, Canvas, picture
 
 
 class LandscapePlot(Canvas):
     """One plot for each estimator. Beyond two parameters, it shows the best over the others."""
 
     def __init__(self, viewer: Viewer | None) -> None:
-        self.found = Landscape({}, {})
+        self.landscape = Landscape({}, {})
         super().__init__(viewer, height=260)
 
-    def draw(self, found: Landscape) -> None:
-        self.found = found
+    def draw(self, landscape: Landscape) -> None:
+        self.landscape = landscape
         self.arrange(0)
         self.paint()
 
     def paint(self) -> None:
-        names, values = list(self.found.parameters), list(self.found.parameters.values())
-        plots = self.arrange(len(self.found.information))
+        names, values = list(self.landscape.parameters), list(self.landscape.parameters.values())
+        plots = self.arrange(len(self.landscape.information))
         for k, (plot, (estimator, heights)) in enumerate(
-            zip(plots, self.found.information.items(), strict=True)
+            zip(plots, self.landscape.information.items(), strict=True)
         ):
-            best = list(self.found.best(estimator).values())
+            best = list(self.landscape.best(estimator).values())
             self.title(plot, estimator.replace("_", " "))
             plot.setLabel("bottom", names[0])
             plot.setLabel(
@@ -52,19 +49,19 @@ class LandscapePlot(Canvas):
             plot.plot(best[:1], best[1:2], symbol="+", symbolBrush=COLOURS[4], symbolPen=None)
 
     def table(self) -> dict[str, Any]:
-        grids = np.meshgrid(*self.found.parameters.values(), indexing="ij")
-        return dict(zip(self.found.parameters, grids, strict=True)) | self.found.information
+        grids = np.meshgrid(*self.landscape.parameters.values(), indexing="ij")
+        return dict(zip(self.landscape.parameters, grids, strict=True)) | self.landscape.information
 
 
 class DriftPlot(Canvas):
     """The correction along each axis, by frame, with a red line at each bad frame."""
 
     def __init__(self, viewer: Viewer | None) -> None:
-        self.found: Sequence[Registration] = []
+        self.registrations: Sequence[Registration] = []
         super().__init__(viewer)
 
-    def draw(self, found: Sequence[Registration]) -> None:
-        self.found = found
+    def draw(self, registrations: Sequence[Registration]) -> None:
+        self.registrations = registrations
         self.arrange(0)
         self.paint()
 
@@ -72,7 +69,7 @@ class DriftPlot(Canvas):
         (plot,), columns = self.arrange(1), self.table()
         self.legend(plot)
         plot.setLabel("bottom", "frame")
-        plot.setLabel("left", f"correction, {(self.found[0].units or ['pixel'])[-1]}")
+        plot.setLabel("left", f"correction, {(self.registrations[0].units or ['pixel'])[-1]}")
         for colour, name in zip(
             COLOURS, [name for name in columns if name.startswith("shift")], strict=False
         ):
@@ -81,13 +78,13 @@ class DriftPlot(Canvas):
             plot.addLine(x=frame, pen=pg.mkPen(COLOURS[4], width=2))
 
     def table(self) -> dict[str, Any]:
-        shifts = np.array([each.shift for each in self.found]).T
+        shifts = np.array([each.shift for each in self.registrations]).T
         return {
-            "frame": range(len(self.found)),
+            "frame": range(len(self.registrations)),
             **{
                 f"shift {axis}": each
                 for axis, each in zip("zyx"[3 - len(shifts) :], shifts, strict=True)
             },
-            "angle": [each.angle for each in self.found],
-            "reliable": [each.reliable for each in self.found],
+            "angle": [each.angle for each in self.registrations],
+            "reliable": [each.reliable for each in self.registrations],
         }
