@@ -1,7 +1,9 @@
 """Bins: their automatic number and range, and the map from values to them."""
 
+import functools
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,12 +13,18 @@ from ..engine.execute import reduce_blocks
 from ..engine.image import ImageArray, brightness
 from ..engine.progress import Progress
 
+ValueRange: TypeAlias = tuple[float, float]
+
 MAX_BINS = 1024
-# Up to this size, every few pixels of an image are sampled. Beyond it, a few tiles are.
-_THINNED = 2**24
-_SAMPLED = 8000
-# Values far beyond the rest are left out while they are no more than a few, or this share.
-_FEW, _RARE = 3, 1e-4
+# An image of up to this size is sampled with a regular stride, and a larger one in tiles.
+_MAX_STRIDED_PIXELS = 2**24
+_SAMPLE_SIZE = 8000
+# The automatic range may leave out this many far outliers, or this fraction of all pixels.
+_MAX_OUTLIERS = 3
+_MAX_OUTLIER_FRACTION = 1e-4
+# Floats count as quantised if they have fewer levels than this, and lie this near them, in steps.
+_MAX_LEVELS = 2**16
+_STEP_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,134 +44,157 @@ class Bins:
         return (self.high - self.low) / self.count
 
     def coordinates(self, values: np.ndarray) -> np.ndarray:
-        """The brightness of (channel, z, y, x) values, in bins. NaN where it is missing."""
+        """The brightness of (channel, z, y, x) values, scaled so that edge k is at k.
+
+        It is NaN at missing pixels.
+        """
         with np.errstate(invalid="ignore", over="ignore"):
-            placed = np.subtract(brightness(values), self.low, dtype=float)
-            placed *= self.count
-            placed /= self.high - self.low
-        if not 0 <= placed.min() <= placed.max() < self.count:
-            placed[np.isinf(placed)] = np.nan
-            placed[np.abs(placed - self.count) < 1e-11] = self.count - 1e-11
-            np.clip(placed, -1e50, 1e50, out=placed)
-        return placed
+            scaled = np.subtract(brightness(values), self.low, dtype=float)
+            scaled *= self.count
+            scaled /= self.high - self.low
+        if not 0 <= scaled.min() <= scaled.max() < self.count:
+            scaled[np.isinf(scaled)] = np.nan
+            scaled[np.abs(scaled - self.count) < 1e-11] = self.count - 1e-11  # the last edge
+            np.clip(scaled, -1e50, 1e50, out=scaled)  # so that cubes do not overflow
+        return scaled
 
 
 @dataclass(frozen=True)
 class ValueSample:
-    """What a sample says of an image's values."""
+    """A sample of an image's brightness."""
 
-    sorted: np.ndarray
-    step: float  # between the values that can occur, as for integers; 0 if any can
+    values: np.ndarray  # finite, sorted, and at least one
+    step: float  # of their quantisation, such as 1 for integers; 0 if they are continuous
 
     @classmethod
     def of(cls, image: ImageArray) -> "ValueSample":
-        if image.size > _THINNED:
-            values = brightness(sampling.sample_tiles([image])[0], axis=1)
-        else:
-            axes = sum(n > 1 for n in (*image.stack_shape, *image.shape))
-            every = slice(None, None, int((image.size / _SAMPLED) ** (1 / max(axes, 1))) | 1)
-            thin = image.cropped([every] * len(image.stack_axes), (every, every, every)).loaded()
-            with np.errstate(invalid="ignore"):
-                values = brightness(thin.to_kernel_axes(thin.data.astype(float)), axis=-4)
-            values = (
-                values if thin.mask is None else values[thin.to_kernel_axes(thin.mask).squeeze(-4)]
-            )
-        values = np.sort(values[np.isfinite(values)])
-        if not values.size:
-            values = np.zeros(1)
-        return cls(values, _step(values))
+        """The image's sample, which is drawn only once."""
+        if cls not in image.cache:
+            values = _sample_brightness(image)
+            values = np.sort(values[np.isfinite(values)])
+            if not values.size:
+                values = np.zeros(1)
+            image.cache[cls] = cls(values, _quantization_step(values))
+        return image.cache[cls]
 
-    def quantiles(self, *shares: float) -> list[float]:
-        return self.sorted[np.round(np.multiply(shares, len(self.sorted) - 1)).astype(int)].tolist()
+    def quantiles(self, *fractions: float) -> list[float]:
+        return self.values[
+            np.round(np.multiply(fractions, len(self.values) - 1)).astype(int)
+        ].tolist()
 
 
-def _step(values: np.ndarray) -> float:
-    gaps = np.diff(values)
-    gaps = gaps[gaps > 0]
-    gaps = gaps[1:-1] if len(gaps) > 4 else gaps  # without a hot pixel or a dead one
+def _sample_brightness(image: ImageArray) -> np.ndarray:
+    if image.size > _MAX_STRIDED_PIXELS:
+        return brightness(sampling.sample_tiles([image])[0], axis=1)
+    ndim = int(np.count_nonzero(np.greater(image.stack_shape + image.shape, 1)))
+    stride = int((image.size / _SAMPLE_SIZE) ** (1 / max(ndim, 1))) | 1  # odd, against aliasing
+    every = slice(None, None, stride)
+    part = image.cropped([every] * len(image.stack_axes), (every, every, every)).loaded()
+    with np.errstate(invalid="ignore"):
+        values = brightness(part.to_kernel_axes(part.data.astype(float)), axis=-4)
+    return values if part.mask is None else values[part.to_kernel_axes(part.mask).squeeze(-4)]
+
+
+def _quantization_step(values: np.ndarray) -> float:
+    """The step of which all gaps between sorted values are multiples, or 0 if there is none."""
+    gaps = np.diff(np.unique(values))
+    if len(gaps) > 4:
+        gaps = gaps[1:-1]  # without a hot pixel or a dead one
     if not gaps.size:
         return 0.0
     if np.all(gaps == np.round(gaps)) and gaps.max() < 2**53:
         return float(np.gcd.reduce(gaps.astype(np.int64)))
-    steps = np.round(gaps / gaps.min())
-    step = gaps.sum() / steps.sum()
-    return float(step) if steps.sum() < 2**16 and np.abs(gaps / step - steps).max() < 0.05 else 0.0
+    multiples = np.round(gaps / gaps.min())
+    step = gaps.sum() / multiples.sum()
+    if multiples.sum() < _MAX_LEVELS and np.abs(gaps / step - multiples).max() < _STEP_TOLERANCE:
+        return float(step)
+    return 0.0
 
 
 def resolve_bins(
     image: ImageArray,
     count: int | None,
-    span: tuple[float, float] | None,
-    most: int,
+    value_range: ValueRange | None,
+    max_count: int,
     progress: Progress,
 ) -> Bins:
-    """Fill in the number of bins, aiming at `most`, or their range.
+    """Fill in the number of bins, up to `max_count`, and their range, where they are None.
 
-    Where values are a whole number of steps apart, so are the edges, which never fall on a value.
-    Otherwise some bins would hold one more possible value than others, and stand out like a comb.
+    For quantised values, edges are a whole number of steps apart, and never fall on a value.
+    Otherwise some bins would hold one more level than others, and the plot would look like a comb.
     """
-    if count and span:
-        return Bins(count, *span)
-    values = ValueSample.of(image)
-    step = values.step
-    if span:
-        levels = round((span[1] - span[0]) / step) if step else most
-        divisors = [k for k in range(min(levels, most) // 4 + 1, most + 1) if levels % k == 0]
-        return Bins(max(divisors, default=most), *span)
-    low, high = _extremes(image, values, progress)
+    if count and value_range:
+        return Bins(count, *value_range)
+    sample = ValueSample.of(image)
+    step = sample.step
+    if value_range:
+        low, high = value_range
+        levels = round((high - low) / step) if step else max_count
+        counts = range(min(levels, max_count) // 4 + 1, max_count + 1)
+        return Bins(max((k for k in counts if levels % k == 0), default=max_count), low, high)
+
+    low, high = _range_without_outliers(image, sample, progress)
     if low == high:
-        half = max(0.5, abs(low) * 1e-6)
-        return Bins(count or 1, low - half, low + half)
-    if values.sorted[0] == values.sorted[-1] and high - low > 1 and (high - low) % 1 == 0:
+        half_width = max(0.5, abs(low) * 1e-6)
+        return Bins(count or 1, low - half_width, low + half_width)
+    if np.ptp(sample.values) == 0 and high - low > 1 and (high - low) % 1 == 0:
         step = 1.0  # the sample saw only the background of a sparse image of counts
     if not step:
-        return Bins(count or most, low, high)
+        return Bins(count or max_count, low, high)
     levels = math.ceil((high - low) / step - 0.01) + 1
-    count = count or math.ceil(levels / math.ceil(levels / most))
+    count = count or math.ceil(levels / math.ceil(levels / max_count))
     width = step * math.ceil(levels / count) if count <= levels else step / (count // levels)
     low -= min(step, width) / 2
     return Bins(count, low, low + count * width)
 
 
-def _extremes(image: ImageArray, values: ValueSample, progress: Progress) -> tuple[float, float]:
-    """The least and greatest values, but for a few far beyond all the others."""
-    low, high = values.quantiles(0.001, 0.999)
-    if 20 < len(values.sorted) < 1000:
-        low, high = values.sorted[1], values.sorted[-2]
-    reach = high - low or np.inf
+def _range_without_outliers(
+    image: ImageArray, sample: ValueSample, progress: Progress
+) -> ValueRange:
+    """The minimum and maximum of the whole image, apart from a few values far beyond the rest.
 
-    def within(found: np.ndarray) -> tuple[float, float, int]:
-        """The extremes within reach, and how many values are beyond it."""
-        least, most = float(found.min()), float(found.max())
-        if low - reach < least and most < high + reach:
-            return least, most, 0
-        near = found[(low - reach < found) & (found < high + reach)]
-        beyond = int(np.isfinite(found).sum()) - near.size
-        return (
-            (float(near.min()), float(near.max()), beyond)
-            if near.size
-            else (np.inf, -np.inf, beyond)
-        )
-
-    def work(block: Block, found: np.ndarray) -> tuple[float, float, int]:
-        with np.errstate(invalid="ignore"):
-            return within(brightness(found))
-
-    def add(a: tuple[float, float, int], b: tuple[float, float, int]) -> tuple[float, float, int]:
-        return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
-
+    Outliers lie more than a margin outside the bulk of the sample. The margin grows until they
+    are few.
+    """
+    low, high = sample.quantiles(0.001, 0.999)
+    if 20 < len(sample.values) < 1000:  # too few for those quantiles to leave any value out
+        low, high = sample.values[[1, -2]]
+    margin = high - low or np.inf
     while True:
-        least, most, beyond = reduce_blocks(work, Tiling(2**22), [image], progress, add)
-        if beyond <= max(_FEW, _RARE * image.size):
-            return (least, most) if least <= most else (0.0, 0.0)
-        reach *= 8
+        scan = functools.partial(_extremes_between, low - margin, high + margin)
+        minimum, maximum, outliers = reduce_blocks(
+            scan, Tiling(2**22), [image], progress, _combine_extremes
+        )
+        if outliers <= max(_MAX_OUTLIERS, _MAX_OUTLIER_FRACTION * image.size):
+            return (minimum, maximum) if minimum <= maximum else (0.0, 0.0)
+        margin *= 8
 
 
-def checked_range(span: object) -> tuple[float, float] | None:
-    """A (low, high) pair as floats."""
-    if span is None:
+_Extremes: TypeAlias = tuple[float, float, int]
+"""The minimum and maximum between two limits, and the number of finite values outside them."""
+
+
+def _extremes_between(low: float, high: float, block: Block, values: np.ndarray) -> _Extremes:
+    with np.errstate(invalid="ignore"):
+        values = brightness(values)
+    minimum = float(values.min())
+    maximum = float(values.max())
+    if low < minimum and maximum < high:
+        return minimum, maximum, 0
+    inliers = values[(low < values) & (values < high)]
+    outliers = int(np.isfinite(values).sum()) - inliers.size
+    return float(inliers.min(initial=np.inf)), float(inliers.max(initial=-np.inf)), outliers
+
+
+def _combine_extremes(a: _Extremes, b: _Extremes) -> _Extremes:
+    return min(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]
+
+
+def checked_range(value_range: object) -> ValueRange | None:
+    """A user's (low, high) pair as floats."""
+    if value_range is None:
         return None
-    pair = np.asarray(span, float)
+    pair = np.asarray(value_range, float)
     if pair.shape != (2,) or not np.isfinite(pair).all() or pair[0] >= pair[1]:
-        raise ValueError(f"range must be two finite numbers, the lower first, not {span!r}.")
+        raise ValueError(f"range must be two finite numbers, the lower first, not {value_range!r}.")
     return float(pair[0]), float(pair[1])

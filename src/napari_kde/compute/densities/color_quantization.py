@@ -1,4 +1,4 @@
-"""An image's colours, gathered into few weighted points, and a kernel width to go with them."""
+"""An image's colours as a few weighted points, and a bandwidth for their kernel density."""
 
 from dataclasses import dataclass
 
@@ -12,105 +12,137 @@ from ..engine.image import ImageArray
 from ..engine.jit import inline, kernel
 from ..engine.progress import Progress
 
-_CROSS_VALIDATED = 3000
-_NEIGHBOURS = 40
-# Cells along an axis, on each side of zero. Three such numbers fit one 64-bit key.
-_REACH = 2**20 - 1
+# Cross-validation scores this many colours, each by this many of its nearest neighbours.
+_VALIDATION_COLORS = 3000
+_VALIDATION_NEIGHBORS = 40
+# As fractions of white: the bandwidths that it tries, and the one for an image of too few colours.
+_CANDIDATE_BANDWIDTHS = [0.002 * 2 ** (k / 4) for k in range(28)]
+_FALLBACK_BANDWIDTH = 0.02
+# Added to every density, so that one stray colour cannot decide the bandwidth.
+_DENSITY_FLOOR = 0.01
+_SQRT_2PI = 2.5066
+# Cells along an axis, on each side of zero. Three indices of 21 bits fit one 64-bit key.
+_MAX_CELL = 2**20 - 1
+# Fibonacci hashing: 2⁶⁴ over the golden ratio, as a signed integer.
+_HASH_MULTIPLIER = -0x61C8864680B583EB
 
 
 @dataclass(frozen=True)
 class WeightedPoints:
-    """Points, one a row, and the number of pixels that each stands for."""
+    """Points in 3D, one in each row, and their weights."""
 
     points: np.ndarray
     weights: np.ndarray
 
-    @classmethod
-    def of(cls, image: ImageArray, cell: float, progress: Progress) -> "WeightedPoints":
-        """The mean colour in each occupied cube of this side."""
-
-        def work(block: Block, values: np.ndarray) -> list[WeightedPoints]:
-            flat = values.reshape(3, -1)
-            return [cls(*_gather(flat, flat, np.empty(0), 1 / cell))]
-
-        def add(held: list[WeightedPoints], more: list[WeightedPoints]) -> list[WeightedPoints]:
-            # Merging when the rest outgrow the first keeps both memory and work linear.
-            held = held + more
-            sizes = [len(each.weights) for each in held]
-            return [cls._merged(held, cell)] if sum(sizes) > 3 * sizes[0] + 2**18 else held
-
-        return cls._merged(reduce_blocks(work, Tiling(2**19), [image], progress, add), cell)
-
-    @classmethod
-    def _merged(cls, parts: list["WeightedPoints"], cell: float) -> "WeightedPoints":
-        whole = cls(np.vstack([x.points for x in parts]), np.hstack([x.weights for x in parts]))
-        return whole.gathered(whole.points / cell)
-
-    def gathered(self, places: np.ndarray) -> "WeightedPoints":
-        """The mean point among those whose three places round to the same whole numbers."""
-        columns = (np.ascontiguousarray(x.T, float) for x in (self.points, places))
-        return WeightedPoints(*_gather(next(columns), next(columns), self.weights, 1.0))
+    def pooled(self, cells: np.ndarray) -> "WeightedPoints":
+        """Replace the points whose rows of `cells` round to the same integers by their mean."""
+        points, cells = (np.ascontiguousarray(rows.T, float) for rows in (self.points, cells))
+        return WeightedPoints(*_cell_means(points, cells, self.weights, 1.0))
 
 
-def cross_validated_bandwidth(image: ImageArray) -> float:
-    """The Gaussian's width under which each colour of a sample is likeliest, given the others.
+def quantize_colors(image: ImageArray, cell_size: float, progress: Progress) -> WeightedPoints:
+    """The mean colour and the number of pixels in each occupied cell of a grid in RGB."""
 
-    Equal colours are held out together, or the duplicates in an 8-bit image would drive it to 0.
+    def quantize_block(block: Block, values: np.ndarray) -> list[WeightedPoints]:
+        colors = values.reshape(3, -1)
+        return [WeightedPoints(*_cell_means(colors, colors, np.empty(0), 1 / cell_size))]
+
+    def merge(parts: list[WeightedPoints]) -> WeightedPoints:
+        points = np.vstack([part.points for part in parts])
+        weights = np.hstack([part.weights for part in parts])
+        return WeightedPoints(points, weights).pooled(points / cell_size)
+
+    def combine(parts: list[WeightedPoints], more: list[WeightedPoints]) -> list[WeightedPoints]:
+        # Merging only when the rest outgrow the first keeps both memory and work linear.
+        parts = parts + more
+        sizes = [len(part.weights) for part in parts]
+        return [merge(parts)] if sum(sizes) > 3 * sizes[0] + 2**18 else parts
+
+    return merge(reduce_blocks(quantize_block, Tiling(2**19), [image], progress, combine))
+
+
+def valid_colors(tiles: np.ndarray) -> np.ndarray:
+    """The pixels of a sample that are not missing, as rows of red, green and blue."""
+    colors = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
+    return colors[~np.isnan(colors[:, 0])]
+
+
+def cross_validated_bandwidth(tiles: np.ndarray) -> float:
+    """The Gaussian bandwidth that maximises the leave-one-out likelihood of a sample's colours.
+
+    Equal colours are left out together, or the duplicates in an 8-bit image would drive it to 0.
     """
-    (tiles,) = sampling.sample_tiles([image])
-    colours = np.moveaxis(tiles, 1, -1).reshape(-1, 3)
-    colours, unit = colours[~np.isnan(colours[:, 0])], sampling.white_level(tiles)
-    chosen = np.random.default_rng(0).permutation(len(colours))[:_CROSS_VALIDATED]
-    colours, counts = np.unique(colours[chosen] / unit, axis=0, return_counts=True)
-    if len(colours) <= _NEIGHBOURS:  # a drawing, whose few colours say nothing of each other
-        return 0.02 * unit
-    apart, near = (x[:, 1:] for x in KDTree(colours).query(colours, _NEIGHBOURS + 1))
-    shares = counts[near] / (counts.sum() - counts)[:, None]
+    white = sampling.white_level(tiles)
+    colors = valid_colors(tiles)
+    chosen = np.random.default_rng(0).permutation(len(colors))[:_VALIDATION_COLORS]
+    colors, counts = np.unique(colors[chosen] / white, axis=0, return_counts=True)
+    if len(colors) <= _VALIDATION_NEIGHBORS:  # as in a drawing
+        return _FALLBACK_BANDWIDTH * white
+    ranks = range(2, _VALIDATION_NEIGHBORS + 2)  # the first is the colour itself
+    distances, neighbors = KDTree(colors).query(colors, list(ranks))
+    weights = counts[neighbors] / (counts.sum() - counts)[:, None]
 
-    def likelihood(width: float) -> float:
-        density = (shares * np.exp(-0.5 * (apart / width) ** 2)).sum(axis=1) / (2.5066 * width) ** 3
-        return float(counts @ np.log(density + 0.01))  # so that a stray colour cannot decide
+    def log_likelihood(sigma: float) -> float:
+        sums = (weights * np.exp(-0.5 * (distances / sigma) ** 2)).sum(axis=1)
+        return float(counts @ np.log(sums / (_SQRT_2PI * sigma) ** 3 + _DENSITY_FLOOR))
 
-    return unit * max((0.002 * 2 ** (k / 4) for k in range(28)), key=likelihood)
+    return white * max(_CANDIDATE_BANDWIDTHS, key=log_likelihood)
 
 
 @inline
-def _key(places: np.ndarray, i: int, scale: float) -> int:
-    """A positive number for the cell of a point, or 0 if it is missing."""
+def _cell_key(cells: np.ndarray, i: int, scale: float) -> int:
+    """A positive number that identifies the cell of point i, or 0 if the point is missing."""
     key = 0
     for axis in range(3):
-        coordinates = places[axis, i] * scale
-        if not abs(coordinates) < np.inf:
+        cell = cells[axis, i] * scale
+        if not abs(cell) < np.inf:
             return 0
-        key = key << 21 | int(min(max(coordinates, -_REACH), _REACH) + (_REACH + 1.5))
+        key = (key << 21) | int(min(max(cell, -_MAX_CELL), _MAX_CELL) + (_MAX_CELL + 1.5))
     return key
 
 
 @kernel
-def _gather(
-    points: np.ndarray, places: np.ndarray, weights: np.ndarray, scale: float
+def _cell_means(
+    points: np.ndarray, cells: np.ndarray, weights: np.ndarray, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Means and weights by cell, through a hash table. Points are columns; no weights means 1."""
-    count, bits = points.shape[1], 1
+    """The mean point, as a row, and the total weight of each cell, through a hash table.
+
+    Parameters
+    ----------
+    points, cells
+        Both (3, n). A point's cell is its column of `cells`, times `scale`, rounded.
+    weights
+        One for each point, or empty if all are 1.
+    """
+    count = points.shape[1]
+    bits = 1
     while 1 << bits < 2 * count:
         bits += 1
-    rows = np.zeros(1 << bits, np.uint32)  # from 1
-    keys, sums, made = np.empty(count + 1, np.int64), np.empty((count + 1, 4)), 0
+    slots = np.zeros(1 << bits, np.uint32)  # rows of `keys` and `sums`, from 1; 0 if free
+    mask = len(slots) - 1
+    keys = np.empty(count + 1, np.int64)
+    sums = np.empty((count + 1, 4))  # of the weighted coordinates, and of the weights
+    occupied = 0
     for i in range(count):
-        key = _key(places, i, scale)
-        if key:
-            slot = (key * -0x61C8864680B583EB >> 64 - bits) & len(rows) - 1
-            while rows[slot] and keys[rows[slot]] != key:
-                slot = slot + 1 & len(rows) - 1
-            if not rows[slot]:
-                rows[slot] = made = made + 1
-                keys[made], sums[made] = key, 0
-            row, weight = rows[slot], weights[i] if len(weights) else 1.0
-            for axis in range(3):
-                sums[row, axis] += weight * points[axis, i]
-            sums[row, 3] += weight
-    means, totals = np.empty((made, 3)), np.empty(made)
-    for row in range(made):
+        key = _cell_key(cells, i, scale)
+        if not key:
+            continue
+        slot = ((key * _HASH_MULTIPLIER) >> (64 - bits)) & mask
+        while slots[slot] and keys[slots[slot]] != key:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            occupied += 1
+            slots[slot] = occupied
+            keys[occupied] = key
+            sums[occupied] = 0
+        row = slots[slot]
+        weight = weights[i] if len(weights) else 1.0
+        for axis in range(3):
+            sums[row, axis] += weight * points[axis, i]
+        sums[row, 3] += weight
+    means = np.empty((occupied, 3))
+    totals = np.empty(occupied)
+    for row in range(occupied):
         totals[row] = sums[row + 1, 3]
         for axis in range(3):
             means[row, axis] = sums[row + 1, axis] / totals[row]

@@ -1,129 +1,137 @@
-"""The density of one image's values, and of two images' pairs of values."""
+"""The density of one image's values, and the joint density of two images' values."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
-from ..engine.arrays import ArrayLike, as_array
-from ..engine.image import ImageArray, ImageInput
-from ..engine.operation import image_operation
-from ..engine.options import Option, Options, PerChannel
+from ..engine.arrays import as_array
+from ..engine.image import ImageArray, ImageInput, Layout
+from ..engine.operation import image_operation, operation_of
+from ..engine.options import AUTO, Option, Options, PerChannel
 from ..engine.progress import Progress
 from . import histograms
-from .binning import MAX_BINS, Bins, checked_range, resolve_bins
+from .binning import MAX_BINS, Bins, ValueRange, checked_range, resolve_bins
 from .interpolants import Interpolant
-from .kde_knn import ParzenKernel, automatic_bandwidth, kernel_masses, knn_masses
+from .kde_knn import ParzenKernel, kernel_masses, knn_masses, silverman_bandwidth
 from .results import Density, JointDensity
 
-Range: TypeAlias = tuple[float, float]
+DensityEstimator: TypeAlias = Literal["isocontour", "histogram", "kernel", "knn"]
 
-_Bins: TypeAlias = Annotated[
-    int | None, Option("The number of bins.", at_least=1, at_most=MAX_BINS)
-]
-_JointBins: TypeAlias = Annotated[
-    int | Sequence[int] | None,
-    Option("The number of bins, or one number for each image.", at_least=1, at_most=MAX_BINS),
-]
-_RANGE_HELP = "Values outside are left out. Automatically all but far outliers such as hot pixels."
-_JointRange: TypeAlias = Annotated[
-    tuple[Range | None, Range | None] | None,
-    Option(f"A (low, high) pair for each image. {_RANGE_HELP}", unit="intensity", advanced=True),
-]
-_Estimator: TypeAlias = Annotated[
-    Literal["isocontour", "histogram", "kernel", "knn"],
+_RANGE_HELP = (
+    "Values outside it are left out. By default it holds all but far outliers such as hot pixels."
+)
+_EstimatorOption: TypeAlias = Annotated[
+    DensityEstimator,
     Option(
-        "Areas between isocontours of the interpolated image, counts of pixels, a kernel on each "
-        "pixel, or the distance to the k nearest."
+        "Density estimator: areas between isocontours of the interpolated image, a histogram of "
+        "the pixels, a kernel density estimate, or k nearest neighbours."
     ),
 ]
-_Interpolant: TypeAlias = Annotated[
-    Interpolant, Option("For isocontours: the image between its pixels.", advanced=True)
+_InterpolantOption: TypeAlias = Annotated[
+    Interpolant,
+    Option("For the isocontour estimator: how to interpolate between pixels.", advanced=True),
 ]
-_Kernel: TypeAlias = Annotated[
-    ParzenKernel, Option("For the kernel estimator: its shape.", advanced=True)
+_ParzenKernelOption: TypeAlias = Annotated[
+    ParzenKernel, Option("For the kernel estimator: the kernel's shape.", advanced=True)
 ]
-_Bandwidth: TypeAlias = Annotated[
+_BandwidthOption: TypeAlias = Annotated[
     PerChannel | None,
     Option(
-        "For the kernel estimator: the Gaussian's width or the others' half-width, for each image.",
+        "For the kernel estimator: the Gaussian's standard deviation, or another kernel's "
+        "half-width, for each image. By default from Silverman's rule.",
         above=0,
         unit="intensity",
         advanced=True,
     ),
 ]
-_Neighbors: TypeAlias = Annotated[
+_NeighborsOption: TypeAlias = Annotated[
     int | None,
     Option(
-        "For knn: k. Automatically the root of the number of pixels.", at_least=1, advanced=True
+        "For the knn estimator: k. By default the square root of the number of pixels.",
+        at_least=1,
+        advanced=True,
     ),
 ]
 
-# The automatic number of bins, for one image and for two.
-_AIMED_AT = {1: 256, 2: 128}
+# The most bins that are chosen automatically, for one image and for each of two.
+_MAX_AUTOMATIC_BINS = {1: 256, 2: 128}
 
 
-def _each(value: Any, count: int, name: str) -> list[Any]:
-    """An option's value for each image."""
-    values = [value] if np.ndim(value) == 0 else list(value)
-    if len(values) not in (1, count):
-        raise ValueError(f"{name} has {len(values)} values. Give one, or one for each image.")
-    return values * (count // len(values))
+def _per_image(value: Any, images: Sequence[ImageArray], name: str) -> list[Any]:
+    """An option's value for each image, from one value for all or one for each."""
+    if np.ndim(value) == 0:
+        value = [value]
+    if len(value) not in (1, len(images)):
+        raise ValueError(f"{name} has {len(value)} values. Give one, or one for each image.")
+    return list(value) * (len(images) // len(value))
+
+
+def _one_or_pair(values: Sequence[Any]) -> Any:
+    """The inverse of `_per_image`: the option as a user would write it."""
+    return values[0] if len(values) == 1 or values[0] is None else tuple(values)
 
 
 def _resolve_options(
     images: Sequence[ImageArray], ranges: Sequence[Any], options: Options, progress: Progress
 ) -> Options:
-    """The automatic options. For two images, those that each has are pairs."""
-    count, estimator = len(images), options["estimator"]
-    numbers = _each(options["bins"], count, "bins")
+    """The automatic options of one image or two. All are checked before any image is read."""
+    counts = _per_image(options["bins"], images, "bins")
+    bandwidths = _per_image(options["bandwidth"], images, "bandwidth")
+    ranges = list(map(checked_range, ranges))
     bins = [
-        resolve_bins(image, number, checked_range(span), _AIMED_AT[count], progress)
-        for image, number, span in zip(images, numbers, ranges, strict=True)
+        resolve_bins(image, count, value_range, _MAX_AUTOMATIC_BINS[len(images)], progress)
+        for image, count, value_range in zip(images, counts, ranges, strict=True)
     ]
-    widths = _each(options["bandwidth"], count, "bandwidth")
-    if estimator == "kernel" and options["bandwidth"] is None:
-        widths = [
-            automatic_bandwidth(image, each, options["kernel"], count)
+    if options["estimator"] == "kernel" and options["bandwidth"] is None:
+        bandwidths = [
+            silverman_bandwidth(image, each, options["kernel"], len(images))
             for image, each in zip(images, bins, strict=True)
         ]
-    for_each: Options = {
-        "bins": [each.count for each in bins],
-        "range": [(each.low, each.high) for each in bins],
-        "bandwidth": widths,
+    neighbors = options["neighbors"]
+    if options["estimator"] == "knn" and neighbors is None:
+        neighbors = math.isqrt(images[0].size)
+    return {
+        "bins": _one_or_pair([each.count for each in bins]),
+        "range": _one_or_pair([(each.low, each.high) for each in bins]),
+        "bandwidth": _one_or_pair(bandwidths),
+        "neighbors": neighbors,
     }
-    chosen = {k: x[0] if count == 1 or x[0] is None else tuple(x) for k, x in for_each.items()}
-    automatic = math.isqrt(images[0].size) if estimator == "knn" else None
-    return chosen | {"neighbors": options["neighbors"] or automatic}
 
 
-def _probability(
-    images: Sequence[ImageArray], options: Options, progress: Progress
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """For settled options."""
-    count, estimator = len(images), options["estimator"]
-    spans = np.reshape(options["range"], (count, 2)).tolist()
-    bins = [
-        Bins(n, *span) for n, span in zip(_each(options["bins"], count, "bins"), spans, strict=True)
-    ]
+def _estimate(
+    images: Sequence[ImageArray],
+    estimator: DensityEstimator,
+    interpolant: Interpolant,
+    kernel: ParzenKernel,
+    progress: Progress,
+    **resolved: Any,
+) -> tuple[np.ndarray, Any, Options]:
+    """The fields of a `Density` of one image, or of a `JointDensity` of two.
+
+    `resolved` are the options that `_resolve_options` fills in, which the result records.
+    """
+    counts = _per_image(resolved["bins"], images, "bins")
+    ranges = np.reshape(resolved["range"], (-1, 2)).tolist()
+    bins = [Bins(count, *ends) for count, ends in zip(counts, ranges, strict=True)]
     if estimator == "isocontour":
-        masses = histograms.areas(images, bins, options["interpolant"], progress)
+        masses = histograms.isocontour_areas(images, bins, interpolant, progress)
     elif estimator == "kernel":
-        widths = _each(options["bandwidth"], count, "bandwidth")
-        masses = kernel_masses(images, bins, options["kernel"], widths, progress)
+        bandwidths = _per_image(resolved["bandwidth"], images, "bandwidth")
+        masses = kernel_masses(images, bins, kernel, bandwidths, progress)
     elif estimator == "knn":
-        masses = knn_masses(images, bins, options["neighbors"], progress)
+        masses = knn_masses(images, bins, resolved["neighbors"], progress)
     else:
-        masses = histograms.counts(images, bins, progress)
+        masses = histograms.pixel_counts(images, bins, progress)
     if not masses.sum() > 0:
-        hint = " Isocontours need pixels that touch." if estimator == "isocontour" else ""
+        hint = " Isocontours need adjacent pixels." if estimator == "isocontour" else ""
         raise ValueError(
-            f"Nothing lies in the range {options['range']}: the pixels are missing, masked or "
+            f"Nothing lies in the range {resolved['range']}: the pixels are missing, masked or "
             f"outside it.{hint}"
         )
-    return masses / masses.sum(), [each.edges for each in bins]
+    return masses / masses.sum(), _one_or_pair([each.edges for each in bins]), resolved
 
 
 def _warm_up() -> None:
@@ -140,81 +148,108 @@ def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -
 def density(
     image: ImageArray,
     *,
-    bins: _Bins = None,
+    bins: Annotated[int, Option("The number of bins.", at_least=1, at_most=MAX_BINS)] = AUTO,
     range: Annotated[
-        Range | None, Option(f"(low, high). {_RANGE_HELP}", unit="intensity", advanced=True)
-    ] = None,
-    estimator: _Estimator = "isocontour",
-    interpolant: _Interpolant = "linear",
-    kernel: _Kernel = "gaussian",
-    bandwidth: _Bandwidth = None,
-    neighbors: _Neighbors = None,
+        ValueRange, Option(f"A (low, high) pair. {_RANGE_HELP}", unit="intensity", advanced=True)
+    ] = AUTO,
+    estimator: _EstimatorOption = "isocontour",
+    interpolant: _InterpolantOption = "linear",
+    kernel: _ParzenKernelOption = "gaussian",
+    bandwidth: _BandwidthOption = None,
+    neighbors: _NeighborsOption = None,
     progress: Progress = None,
 ) -> Density:
-    """How probable each value is. With channels, the value is their mean.
+    """Estimate the probability density of an image's values. Channels are averaged.
 
-    By isocontours, a bin's probability is the share of the interpolated image whose value lies in
-    it. That is exact, and smooth even with more bins than pixels. Interpolation narrows noise, so
-    it is not the share of the pixels in the bin. After Rajwade, Banerjee and Rangarajan (2009).
+    With the isocontour estimator, a bin's probability is the fraction of the interpolated image
+    whose value lies in the bin. That is exact, and smooth even with more bins than pixels.
+    Interpolation narrows noise, so it is not the fraction of the pixels in the bin.
 
     Returns
     -------
     Density
         With `probability`, `edges` and `entropy`.
 
+    References
+    ----------
+    A. Rajwade, A. Banerjee and A. Rangarajan (2009). Probability density estimation using
+    isocontours and isosurfaces: application to information theoretic image registration.
+
     Examples
     --------
     >>> density(np.array([[0, 1], [0, 1]]), bins=4, range=(0, 1)).probability
     array([0.25, 0.25, 0.25, 0.25])
     """
-    chosen = {"bins": bins, "range": range, "bandwidth": bandwidth, "neighbors": neighbors}
-    method = {"estimator": estimator, "interpolant": interpolant, "kernel": kernel}
-    probability, (edges,) = _probability([image], method | chosen, progress)
-    return Density(probability, edges, chosen)
+    fields = _estimate(
+        [image],
+        estimator,
+        interpolant,
+        kernel,
+        progress,
+        bins=bins,
+        range=range,
+        bandwidth=bandwidth,
+        neighbors=neighbors,
+    )
+    return Density(*fields)
 
 
-def _on_same_grid(a: ImageArray, b: ArrayLike) -> ImageArray:
-    """The second image, with the layout and the mask of the first."""
-    data = as_array(b, "image b")
-    if a.data.shape != data.shape:
+def read_aligned_images(
+    a: ImageInput, b: ImageInput, **layout: Unpack[Layout]
+) -> tuple[ImageArray, ImageArray]:
+    """The reader of operations on two images of one shape, which share a layout and a mask."""
+    first = ImageArray.of(a, **layout)
+    second = as_array(b, "image b")
+    if first.data.shape != second.shape:
         raise ValueError(
-            f"The images have shapes {a.data.shape} and {data.shape}, and must be on one grid. "
-            "Resample one onto the other."
+            f"The images have shapes {first.data.shape} and {second.shape}, and must be on one "
+            "grid. Resample one onto the other."
         )
-    return replace(a, data=data)
-
-
-def _ranges(ranges: Any) -> Sequence[Any]:
-    if ranges is not None and (np.isscalar(ranges) or len(ranges) != 2 or np.isscalar(ranges[0])):
-        raise ValueError(f"range must hold a (low, high) pair for each image, not {ranges!r}.")
-    return (None, None) if ranges is None else ranges
+    return first, replace(first, data=second)
 
 
 def _resolve_joint_defaults(a: ImageArray, options: Options, progress: Progress) -> Options:
-    b = _on_same_grid(a, options["b"])
-    return _resolve_options([a, b], _ranges(options["range"]), options, progress)
+    ranges: Any = options["range"]
+    if ranges is None:
+        ranges = (None, None)
+    if np.isscalar(ranges) or len(ranges) != 2 or np.isscalar(ranges[0]):
+        raise ValueError(f"range must hold a (low, high) pair for each image, not {ranges!r}.")
+    return _resolve_options([a, options["b"]], ranges, options, progress)
 
 
-@image_operation(resolve=_resolve_joint_defaults, warm_up=_warm_up)
+@image_operation(read_aligned_images, resolve=_resolve_joint_defaults, warm_up=_warm_up)
 def joint_density(
     a: ImageArray,
-    b: ImageInput,
+    b: ImageArray,
     *,
-    bins: _JointBins = None,
-    range: _JointRange = None,
-    estimator: _Estimator = "isocontour",
-    interpolant: _Interpolant = "linear",
-    kernel: _Kernel = "gaussian",
-    bandwidth: _Bandwidth = None,
-    neighbors: _Neighbors = None,
+    bins: Annotated[
+        int | Sequence[int],
+        Option("The number of bins, or one number for each image.", at_least=1, at_most=MAX_BINS),
+    ] = AUTO,
+    range: Annotated[
+        tuple[ValueRange | None, ValueRange | None],
+        Option(
+            f"A (low, high) pair for each image. {_RANGE_HELP}", unit="intensity", advanced=True
+        ),
+    ] = AUTO,
+    estimator: _EstimatorOption = "isocontour",
+    interpolant: _InterpolantOption = "linear",
+    kernel: _ParzenKernelOption = "gaussian",
+    bandwidth: _BandwidthOption = None,
+    neighbors: _NeighborsOption = None,
     progress: Progress = None,
 ) -> JointDensity:
-    """How probable each pair of values is, at the same place in two images on one grid.
+    """Estimate the joint density of two images' values. The images must be on the same grid.
 
     Returns
     -------
     JointDensity
         With `probability[bin of a, bin of b]`, `edges`, the entropies and `mutual_information`.
+
+    References
+    ----------
+    A. Rajwade, A. Banerjee and A. Rangarajan (2009). Probability density estimation using
+    isocontours and isosurfaces: application to information theoretic image registration.
 
     Examples
     --------
@@ -223,17 +258,25 @@ def joint_density(
     array([[0. , 0.5],
            [0.5, 0. ]])
     """
-    chosen = {"bins": bins, "range": range, "bandwidth": bandwidth, "neighbors": neighbors}
-    method = {"estimator": estimator, "interpolant": interpolant, "kernel": kernel}
-    probability, edges = _probability([a, _on_same_grid(a, b)], method | chosen, progress)
-    return JointDensity(probability, (edges[0], edges[1]), chosen)
+    fields = _estimate(
+        [a, b],
+        estimator,
+        interpolant,
+        kernel,
+        progress,
+        bins=bins,
+        range=range,
+        bandwidth=bandwidth,
+        neighbors=neighbors,
+    )
+    return JointDensity(*fields)
 
 
-@image_operation(forwards=joint_density)
+@image_operation(read_aligned_images, forwards=joint_density)
 def mutual_information(
-    a: ImageArray, b: ImageInput, *, progress: Progress = None, **options: Any
+    a: ImageArray, b: ImageArray, *, progress: Progress = None, **options: Any
 ) -> float:
-    """How much one image's value tells of the other's at the same place, in nats.
+    """The mutual information of two images on the same grid, in nats, from their joint density.
 
     Examples
     --------
@@ -241,4 +284,4 @@ def mutual_information(
     >>> round(mutual_information(ramp, 1 - ramp, bins=2), 3)
     0.693
     """
-    return joint_density(a, b, **options, progress=progress).mutual_information
+    return operation_of(joint_density).body(a, b, **options, progress=progress).mutual_information

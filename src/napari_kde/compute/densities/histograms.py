@@ -1,4 +1,7 @@
-"""The two passes over an image from which every density comes: areas, and counts of pixels."""
+"""The two passes over an image that every density starts from: areas, and counts of pixels.
+
+Both take one image or two, with bins for each, and return an array with an axis for each.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,53 +17,67 @@ from .binning import Bins
 from .interpolants import Interpolant
 
 
-def areas(
+def isocontour_areas(
     images: Sequence[ImageArray], bins: Sequence[Bins], interpolant: Interpolant, progress: Progress
 ) -> np.ndarray:
-    """The area or volume of the continuous images in each bin. A block owns the cells it starts."""
-    extended = [n > 1 for n in images[0].shape]
-    counts = tuple(each.count for each in bins)
-    times = 1 if interpolant == "linear" else interpolants.factor(sum(extended))
+    """The area or volume of the interpolated images in each bin.
 
-    def work(block: Block, *values: np.ndarray) -> np.ndarray:
-        z, y, x = cells = tuple(
-            slice(span.start, min(span.stop + 1, n))
-            for span, n in zip(block.inner, values[0].shape[1:], strict=True)
+    A cell lies between adjacent pixel centres, and belongs to the block of its first corner.
+    """
+    extended = [length > 1 for length in images[0].shape]
+    ndim = extended.count(True)
+    shape = tuple(each.count for each in bins)
+    if interpolant == "linear":
+        factor = halo = 1
+    else:
+        factor = interpolants.upsampling_factor(ndim)
+        # A missing pixel within the radius is filled from a neighbour that lies further out.
+        halo = 3 * interpolants.RADIUS[interpolant]
+
+    def block_areas(block: Block, *values: np.ndarray) -> np.ndarray:
+        z, y, x = (
+            slice(span.start, min(span.stop + 1, length))
+            for span, length in zip(block.inner, values[0].shape[1:], strict=True)
         )
-        if [span.stop - span.start > 1 for span in cells] != extended:
-            return np.zeros(counts)
-        if interpolant == "linear":
-            placed = [k.coordinates(v[:, z, y, x]) for k, v in zip(bins, values, strict=True)]
-        else:
-            placed = [
-                interpolants.upsample(k.coordinates(v), (z, y, x), interpolant, times)
-                for k, v in zip(bins, values, strict=True)
-            ]
-        placed = [np.ascontiguousarray(each) for each in placed]
-        if len(placed) == 1:
-            return isocontours.areas(placed[0], counts[0])
-        return isocontours.joint_areas(placed[0], placed[1], (counts[0], counts[1]))
+        if [span.stop - span.start > 1 for span in (z, y, x)] != extended:
+            return np.zeros(shape)  # no cell starts in the image's last row, column or plane
+        grids = []
+        for each, pixels in zip(bins, values, strict=True):
+            if interpolant == "linear":
+                grid = each.coordinates(pixels[:, z, y, x])
+            else:
+                grid = interpolants.upsample(
+                    each.coordinates(pixels), (z, y, x), interpolant, factor
+                )
+            grids.append(np.ascontiguousarray(grid))
+        if len(grids) == 1:
+            return isocontours.areas(grids[0], shape[0])
+        return isocontours.joint_areas(grids[0], grids[1], (shape[0], shape[1]))
 
-    # A missing pixel within reach borrows from a neighbour as far again.
-    reach = 1 if interpolant == "linear" else 3 * interpolants.RADIUS[interpolant]
-    # In a noisy image, a simplex spans about a tenth of the range.
-    edges = math.prod(count / 10 + 2 for count in counts)
-    edges = 1 if len(counts) == 1 and sum(extended) < 3 else edges
-    cost = 10 * math.factorial(sum(extended)) * times ** sum(extended) * edges
-    return reduce_blocks(work, Tiling(block_pixels(cost), (reach, reach, reach)), images, progress)
+    cost = 10.0 * math.factorial(ndim) * factor**ndim  # a cell has ndim! simplices
+    if len(bins) == 2 or ndim == 3:
+        # These loop over the edges that a simplex spans: in a noisy image, about a tenth of all.
+        cost *= math.prod(count / 10 + 2 for count in shape)
+    return reduce_blocks(
+        block_areas, Tiling(block_pixels(cost), (halo, halo, halo)), images, progress
+    )
 
 
-def counts(images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progress) -> np.ndarray:
+def pixel_counts(
+    images: Sequence[ImageArray], bins: Sequence[Bins], progress: Progress
+) -> np.ndarray:
     """The number of pixels in each bin."""
     shape = tuple(each.count for each in bins)
+    size = math.prod(shape)
 
-    def work(block: Block, *values: np.ndarray) -> np.ndarray:
-        index, inside = np.zeros(block.shape), np.ones(block.shape, bool)
-        for each, given in zip(bins, values, strict=True):
-            placed = each.coordinates(given)
-            inside &= (placed >= 0) & (placed < each.count)
-            index = index * each.count + np.floor(placed)
-        return np.bincount(index[inside].astype(np.intp), minlength=math.prod(shape)).reshape(shape)
+    def block_counts(block: Block, *values: np.ndarray) -> np.ndarray:
+        index = np.zeros(block.shape)
+        inside = np.ones(block.shape, bool)
+        for each, pixels in zip(bins, values, strict=True):
+            coordinates = each.coordinates(pixels)
+            inside &= (coordinates >= 0) & (coordinates < each.count)
+            index = index * each.count + np.floor(coordinates)
+        return np.bincount(index[inside].astype(np.intp), minlength=size).reshape(shape)
 
-    pixels = max(block_pixels(1), math.prod(shape) // 2)
-    return reduce_blocks(work, Tiling(pixels), images, progress).astype(float)
+    tiling = Tiling(max(block_pixels(1), size // 2))  # so that adding histograms costs little
+    return reduce_blocks(block_counts, tiling, images, progress).astype(float)

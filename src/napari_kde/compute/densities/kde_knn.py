@@ -1,4 +1,7 @@
-"""Kernel and nearest-neighbour estimates. Pixels are counted finely first, so cost is linear."""
+"""Kernel and k-nearest-neighbour density estimates.
+
+Both start from a histogram with very fine bins, so their cost is linear in the number of pixels.
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,29 +18,31 @@ from .binning import Bins, ValueSample
 
 ParzenKernel: TypeAlias = Literal["gaussian", "epanechnikov", "box"]
 
-# Where each kernel ends, in bandwidths.
+# Where each kernel is truncated, in bandwidths.
 _SUPPORT = {"gaussian": 4, "epanechnikov": 1, "box": 1}
-# The bandwidth that smooths as much as a Gaussian's of 1 (Marron and Nolan's canonical ones).
+# The bandwidth that smooths as much as a Gaussian's of 1 (Marron and Nolan's canonical kernels).
 _CANONICAL = {"gaussian": 1.0, "epanechnikov": 2.214, "box": 1.740}
-# The fine bins along each axis, for one image and for two.
-_FINE = {1: 2**15, 2: 2**10}
+# Silverman's rule: its factor, and a normal distribution's interquartile range.
+_SILVERMAN_FACTOR = 0.9
+_NORMAL_IQR = 1.34
+# The narrowest automatic bandwidth, in steps of the values' quantisation.
+_MIN_BANDWIDTH_STEPS = 0.75
+# The number of fine bins along each axis, for one image and for two.
+_FINE_BINS = {1: 2**15, 2: 2**10}
+_BISECTIONS = 18
 
 
-def automatic_bandwidth(
-    image: ImageArray, bins: Bins, shape: ParzenKernel, dimensions: int
-) -> float:
-    """Silverman's rule, but never so narrow that the steps between integers show."""
-    values = ValueSample.of(image)
-    low, high = values.quantiles(0.25, 0.75)
-    deviation = float(np.clip(values.sorted, bins.low, bins.high).std())
-    width = 0.9 * (min(deviation, (high - low) / 1.34) or deviation)
-    width *= image.size ** (-1 / (4 + dimensions))
-    width = max(width, 0.75 * values.step, bins.width / 100) * _CANONICAL[shape]
-    return (
-        values.step / 2 * round(2 * width / values.step)
-        if values.step and shape == "box"
-        else width
-    )
+def silverman_bandwidth(image: ImageArray, bins: Bins, shape: ParzenKernel, ndim: int) -> float:
+    """Silverman's rule for a density with `ndim` axes, but wide enough to hide quantisation."""
+    sample = ValueSample.of(image)
+    low, high = sample.quantiles(0.25, 0.75)
+    deviation = float(np.clip(sample.values, bins.low, bins.high).std())
+    width = _SILVERMAN_FACTOR * (min(deviation, (high - low) / _NORMAL_IQR) or deviation)
+    width *= image.size ** (-1 / (4 + ndim))
+    width = max(width, _MIN_BANDWIDTH_STEPS * sample.step, bins.width / 100) * _CANONICAL[shape]
+    if sample.step and shape == "box":  # it must span a whole number of steps
+        return sample.step / 2 * round(2 * width / sample.step)
+    return width
 
 
 def kernel_masses(
@@ -47,91 +52,117 @@ def kernel_masses(
     bandwidths: Sequence[float],
     progress: Progress,
 ) -> np.ndarray:
-    """Each pixel spread by a kernel; for two images, by the product of one along each axis."""
+    """The mass in each bin of a kernel on every pixel. Two images take a product kernel."""
     grids = [
         _FineBins(each, len(bins), _SUPPORT[shape] * width)
         for each, width in zip(bins, bandwidths, strict=True)
     ]
-    masses = histograms.counts(images, [grid.bins for grid in grids], progress)
-    for axis, (grid, width) in enumerate(zip(grids, bandwidths, strict=True)):
-        masses = _spread(masses, axis, shape, width / grid.bins.width)
+    masses = histograms.pixel_counts(images, [grid.bins for grid in grids], progress)
+    for axis, grid in enumerate(grids):
+        masses = _convolve_axis(masses, axis, shape, bandwidths[axis] / grid.bins.width)
         inside = np.moveaxis(masses, axis, 0)[grid.margin : grid.bins.count - grid.margin]
-        masses = np.moveaxis(inside.reshape(-1, grid.times, *inside.shape[1:]).sum(1), 0, axis)
+        masses = np.moveaxis(inside.reshape(-1, grid.factor, *inside.shape[1:]).sum(1), 0, axis)
     return masses
 
 
 def knn_masses(
     images: Sequence[ImageArray], bins: Sequence[Bins], neighbors: int, progress: Progress
 ) -> np.ndarray:
-    """1 / V at each bin's centre, where V is the size of the window that holds `neighbors` pixels.
+    """k / V at each bin's centre, where V is the size of the window that holds k pixels.
 
     For two images the window is a square, with both ranges taken as equally long.
     """
-    steps = [ValueSample.of(image).step for image in images]
     grids = [_FineBins(each, len(bins), (each.high - each.low) / 4) for each in bins]
-    counts = histograms.counts(images, [grid.bins for grid in grids], progress)
-    for axis, (grid, step) in enumerate(zip(grids, steps, strict=True)):
-        counts = _spread(counts, axis, "box", step / 2 / grid.bins.width)
-    centres = [
-        grid.margin + (np.arange(each.count) + 0.5) * grid.times
-        for grid, each in zip(grids, bins, strict=True)
-    ]
-    lengths = [float(grid.times * each.count) for grid, each in zip(grids, bins, strict=True)]
+    counts = histograms.pixel_counts(images, [grid.bins for grid in grids], progress)
+    centers = []  # of the coarse bins, in fine bins
+    lengths = []  # of the ranges, in fine bins
+    for axis, grid in enumerate(grids):
+        # Each quantised value is spread over its step, so that V is never 0.
+        step = ValueSample.of(images[axis]).step
+        counts = _convolve_axis(counts, axis, "box", step / 2 / grid.bins.width)
+        centers.append(grid.margin + (np.arange(bins[axis].count) + 0.5) * grid.factor)
+        lengths.append(float(grid.factor * bins[axis].count))
     if len(bins) == 1:  # as a joint density of one column, which every window spans
-        counts, centres, lengths = counts[:, None], [*centres, np.full(1, 0.5)], [*lengths, 1e30]
-    below = np.pad(counts.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
-    wanted = min(neighbors, below[-1, -1] * (1 - 1e-9))
-    radii = _radii(below, centres[0], centres[1], (lengths[0], lengths[1]), wanted)
-    return (wanted / radii ** len(bins)).reshape([each.count for each in bins])
+        counts = counts[:, None]
+        centers.append(np.full(1, 0.5))
+        lengths.append(1e30)
+    table = np.pad(counts.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
+    k = min(neighbors, table[-1, -1] * (1 - 1e-9))
+    radii = _knn_radii(table, centers[0], centers[1], (lengths[0], lengths[1]), k)
+    return (k / radii ** len(bins)).reshape([each.count for each in bins])
 
 
 class _FineBins:
-    """Bins cut `times` finer, with a `margin` of them for pixels within `reach` of the range."""
+    """Coarse bins cut `factor` times finer, for one axis of a density that has `ndim`.
 
-    def __init__(self, coarse: Bins, dimensions: int, reach: float) -> None:
-        self.times = max(_FINE[dimensions] // coarse.count, 1) // 2 * 2 + 1  # odd: centres stay
-        width, count = coarse.width / self.times, coarse.count * self.times
-        self.margin = min(math.ceil(reach / width), count // dimensions)
-        room = self.margin * width
-        self.bins = Bins(count + 2 * self.margin, coarse.low - room, coarse.high + room)
+    A `margin` of fine bins at each end holds the pixels within `padding` of the range.
+    """
+
+    def __init__(self, coarse: Bins, ndim: int, padding: float) -> None:
+        # Odd, so that a coarse bin's centre is also a fine bin's.
+        self.factor = _FINE_BINS[ndim] // coarse.count | 1
+        width = coarse.width / self.factor
+        count = coarse.count * self.factor
+        self.margin = min(math.ceil(padding / width), count // ndim)
+        extra = self.margin * width
+        self.bins = Bins(count + 2 * self.margin, coarse.low - extra, coarse.high + extra)
 
 
-def _spread(masses: np.ndarray, axis: int, shape: ParzenKernel, width: float) -> np.ndarray:
-    """Convolve along an axis with a kernel whose bandwidth is `width` bins."""
+def _convolve_axis(masses: np.ndarray, axis: int, shape: ParzenKernel, width: float) -> np.ndarray:
+    """Convolve with a kernel whose bandwidth is `width` bins, integrated over each bin."""
     support = _SUPPORT[shape]
     if support * width <= 0.5:
         return masses
-    reach = min(math.ceil(support * width), masses.shape[axis])
-    u = np.clip((np.arange(-reach, reach + 2) - 0.5) / width, -support, support)
+    radius = min(math.ceil(support * width), masses.shape[axis])
+    u = np.clip((np.arange(-radius, radius + 2) - 0.5) / width, -support, support)
     integral = {"gaussian": scipy.special.ndtr(u), "epanechnikov": u - u**3 / 3, "box": u}[shape]
     taps = np.diff(integral) / np.ptp(integral)
     taps = np.expand_dims(taps, [k for k in range(masses.ndim) if k != axis])
-    spread = scipy.signal.fftconvolve(masses, taps, "same", axes=axis)
-    return np.where(spread > 1e-13 * spread.max(), spread, 0)
+    smooth = scipy.signal.fftconvolve(masses, taps, "same", axes=axis)
+    return np.where(smooth > 1e-13 * smooth.max(), smooth, 0)  # without the FFT's rounding
 
 
 @inline
-def _below(table: np.ndarray, y: float, x: float) -> float:
-    y, x = min(max(y, 0), len(table) - 1), min(max(x, 0), table.shape[1] - 1)
-    i, j = min(int(y), len(table) - 2), min(int(x), table.shape[1] - 2)
+def _cumulative(table: np.ndarray, y: float, x: float) -> float:
+    """A summed-area table, interpolated bilinearly and clamped at its borders."""
+    y = min(max(y, 0), len(table) - 1)
+    x = min(max(x, 0), table.shape[1] - 1)
+    i = min(int(y), len(table) - 2)
+    j = min(int(x), table.shape[1] - 2)
     top = table[i, j] + (x - j) * (table[i, j + 1] - table[i, j])
     bottom = table[i + 1, j] + (x - j) * (table[i + 1, j + 1] - table[i + 1, j])
     return top + (y - i) * (bottom - top)
 
 
 @kernel
-def _radii(
+def _knn_radii(
     table: np.ndarray, rows: np.ndarray, columns: np.ndarray, lengths: tuple[float, float], k: float
 ) -> np.ndarray:
-    """Half the side of the window that holds k, by bisection in a summed-area table."""
+    """Half the side of the window that holds k pixels, by bisection on a logarithmic scale.
+
+    Parameters
+    ----------
+    table
+        The summed-area table of the fine histogram.
+    rows, columns
+        The windows' centres, as coordinates in the table.
+    lengths
+        The length of each range in the table. Radii are fractions of it.
+    """
     radii = np.empty((len(rows), len(columns)))
-    for i, j in np.ndindex(radii.shape):
-        y, x, small, large = rows[i], columns[j], 1e-9, 2.0
-        for _ in range(18):
-            radius = math.sqrt(small * large)
-            dy, dx = radius * lengths[0], radius * lengths[1]
-            held = _below(table, y + dy, x + dx) - _below(table, y - dy, x + dx)
-            held -= _below(table, y + dy, x - dx) - _below(table, y - dy, x - dx)
-            small, large = (radius, large) if held < k else (small, radius)
-        radii[i, j] = large
+    for i, y in enumerate(rows):
+        for j, x in enumerate(columns):
+            small = 1e-9
+            large = 2.0
+            for _ in range(_BISECTIONS):
+                radius = math.sqrt(small * large)
+                dy = radius * lengths[0]
+                dx = radius * lengths[1]
+                count = _cumulative(table, y + dy, x + dx) - _cumulative(table, y - dy, x + dx)
+                count -= _cumulative(table, y + dy, x - dx) - _cumulative(table, y - dy, x - dx)
+                if count < k:
+                    small = radius
+                else:
+                    large = radius
+            radii[i, j] = large
     return radii

@@ -1,85 +1,109 @@
-"""Mixtures fitted by expectation-maximisation to weighted points."""
+"""Mixture models, fitted to weighted points by expectation-maximisation (EM)."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
 from ..engine.progress import Progress
 
-Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Each component's centre, its width or concentration, and its share."""
+_Arrays: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_STEPS = 200
-_POINTS = 8000
-_SHARPEST = 1e5
-
-
-def gaussians(
-    points: np.ndarray, weights: np.ndarray, count: int, least: float, progress: Progress
-) -> Mixture:
-    """Isotropic Gaussians, none narrower than `least`."""
-
-    def fit(points: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        centres = shares @ points
-        squares = ((points - centres[:, None]) ** 2).sum(axis=2)
-        widths = np.sqrt(np.maximum((shares * squares).sum(axis=1) / 3, least**2))
-        return centres, widths, -squares / (2 * widths[:, None] ** 2) - 3 * np.log(widths[:, None])
-
-    return _expectation_maximization(points, weights, count, fit, progress)
+_MAX_ITERATIONS = 200
+_MAX_POINTS = 8000
+_MAX_CONCENTRATION = 1e5
+# EM stops when the mean log-likelihood gains less than this.
+_TOLERANCE = 1e-5
 
 
-def von_mises_fishers(
+def fit_gaussians(
+    points: np.ndarray, weights: np.ndarray, count: int, min_sigma: float, progress: Progress
+) -> _Arrays:
+    """The means, standard deviations and weights of up to `count` isotropic Gaussians in 3D."""
+
+    def maximize(points: np.ndarray, weights: np.ndarray) -> _Arrays:
+        means = weights @ points
+        squares = ((points - means[:, None]) ** 2).sum(axis=2)
+        sigmas = np.sqrt(np.maximum((weights * squares).sum(axis=1) / 3, min_sigma**2))
+        return means, sigmas, -squares / (2 * sigmas[:, None] ** 2) - 3 * np.log(sigmas[:, None])
+
+    return _expectation_maximization(points, weights, count, maximize, progress)
+
+
+def fit_von_mises_fishers(
     directions: np.ndarray, weights: np.ndarray, count: int, progress: Progress
-) -> Mixture:
-    """On the circle or the sphere, with the concentration as in Banerjee and others (2005)."""
+) -> _Arrays:
+    """The directions, concentrations and weights of up to `count` von Mises-Fisher distributions.
 
-    def fit(points: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        mean, order = shares @ points, points.shape[1] / 2 - 1
-        length = np.linalg.norm(mean, axis=1).clip(1e-9, 1 - 1e-12)
-        kappa = np.minimum(length * (points.shape[1] - length**2) / (1 - length**2), _SHARPEST)
-        centres = mean / length[:, None]
-        scale = order * np.log(kappa) - np.log(special.ive(order, kappa))
-        return centres, kappa, kappa[:, None] * (centres @ points.T - 1) + scale[:, None]
+    They are on the circle or on the sphere. The concentration is approximated as in A. Banerjee,
+    I. S. Dhillon, J. Ghosh and S. Sra (2005), Clustering on the unit hypersphere using von
+    Mises-Fisher distributions, Journal of Machine Learning Research 6, 1345-1382.
+    """
+    ndim = directions.shape[1]
+    order = ndim / 2 - 1  # of the Bessel function
 
-    return _expectation_maximization(directions, weights, count, fit, progress)
+    def maximize(points: np.ndarray, weights: np.ndarray) -> _Arrays:
+        resultant = weights @ points
+        length = np.linalg.norm(resultant, axis=1).clip(1e-9, 1 - 1e-12)
+        kappa = np.minimum(length * (ndim - length**2) / (1 - length**2), _MAX_CONCENTRATION)
+        means = resultant / length[:, None]
+        log_norm = order * np.log(kappa) - np.log(special.ive(order, kappa))
+        return means, kappa, kappa[:, None] * (means @ points.T - 1) + log_norm[:, None]
+
+    return _expectation_maximization(directions, weights, count, maximize, progress)
 
 
 def _expectation_maximization(
     points: np.ndarray,
     weights: np.ndarray,
     count: int,
-    fit: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]],
+    maximize: Callable[[np.ndarray, np.ndarray], _Arrays],
     progress: Progress,
-) -> Mixture:
-    """`fit` gives each component's parameters and log-density, from its shares of the points."""
-    if len(points) > _POINTS:  # every so many pixels, in the order of their colours
+) -> _Arrays:
+    """Each component's mean, scale parameter and weight.
+
+    `maximize` is the M step. It takes the points and, for each component, a row of their weights
+    that sums to 1. It returns the means, the scale parameters and the log-density of each point.
+    """
+    if len(points) > _MAX_POINTS:  # systematic resampling, in the order of the coordinates
         order = np.lexsort(points.T)
-        marks = (np.arange(_POINTS) + 0.5) / _POINTS * weights.sum()
-        chosen, weights = np.unique(
-            order[np.searchsorted(weights[order].cumsum(), marks)], return_counts=True
-        )
+        targets = (np.arange(_MAX_POINTS) + 0.5) / _MAX_POINTS * weights.sum()
+        drawn = order[np.searchsorted(weights[order].cumsum(), targets)]
+        chosen, weights = np.unique(drawn, return_counts=True)
         points = points[chosen]
     weights = weights / weights.sum()
 
-    # Each seed is the point that the others so far account for worst.
-    squares = [((points - points[np.argmax(weights)]) ** 2).sum(axis=1)]
-    while len(squares) < count and (left := np.min(squares, axis=0)).any():
-        far = left >= np.average(left, weights=weights * left)
-        seed = points[np.argmax(np.where(far | (left == left.max()), weights * left, 0))]
-        squares.append(((points - seed) ** 2).sum(axis=1))
-    belongs = (np.argmin(squares, axis=0) == np.arange(len(squares))[:, None]).astype(float)
-
-    before = -np.inf
-    for _ in range(_STEPS):
+    responsibilities = _initial_assignment(points, weights, count)
+    previous = -np.inf
+    for _ in range(_MAX_ITERATIONS):
         if progress:
             progress(1.0)
-        shares = belongs @ weights + 1e-300
-        centres, widths, logs = fit(points, belongs * weights / shares[:, None])
-        logs += np.log(shares[:, None])
-        whole = special.logsumexp(logs, axis=0)
-        belongs = np.exp(logs - whole)
-        if whole @ weights - before < 1e-5:
+        priors = responsibilities @ weights + 1e-300
+        means, scales, log_joint = maximize(points, responsibilities * weights / priors[:, None])
+        log_joint += np.log(priors[:, None])
+        log_density = special.logsumexp(log_joint, axis=0)
+        responsibilities = np.exp(log_joint - log_density)
+        log_likelihood = log_density @ weights
+        if log_likelihood - previous < _TOLERANCE:
             break
-        before = whole @ weights
-    return centres, widths, shares
+        previous = log_likelihood
+    return means, scales, priors
+
+
+def _initial_assignment(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """For each of up to `count` seeds, a row that is 1 at the points nearest to it.
+
+    As in k-means++, but repeatable: each seed is the distant point with the largest weighted
+    squared distance from the seeds so far.
+    """
+    squares = [((points - points[np.argmax(weights)]) ** 2).sum(axis=1)]
+    while len(squares) < count:
+        nearest = np.min(squares, axis=0)
+        if not nearest.any():
+            break
+        errors = weights * nearest
+        distant = nearest >= min(np.average(nearest, weights=errors), nearest.max())
+        seed = points[np.argmax(np.where(distant, errors, 0))]
+        squares.append(((points - seed) ** 2).sum(axis=1))
+    return (np.argmin(squares, axis=0) == np.arange(len(squares))[:, None]).astype(float)

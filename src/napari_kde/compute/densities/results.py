@@ -11,7 +11,7 @@ from ..engine.options import Options
 def entropy(probability: np.ndarray) -> float:
     """Shannon's entropy of probabilities that sum to 1, in nats."""
     positive = probability[probability > 0]
-    return float(-np.sum(positive * np.log(positive))) + 0.0
+    return float(-np.sum(positive * np.log(positive))) + 0.0  # never -0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,14 @@ class JointDensity(Plottable):
 
     probability: np.ndarray
     edges: tuple[np.ndarray, np.ndarray]
-    settings: Options = field(default_factory=dict)
+    settings: Options = field(default_factory=dict)  # the automatic options, as chosen
 
     @property
     def marginals(self) -> tuple[Density, Density]:
-        """The densities of a and of b, where both are within their range."""
-        of_a, of_b = self.probability.sum(axis=1), self.probability.sum(axis=0)
-        return Density(of_a, self.edges[0]), Density(of_b, self.edges[1])
+        """The marginal densities of a and of b, over the pixels where both are in range."""
+        a = Density(self.probability.sum(axis=1), self.edges[0])
+        b = Density(self.probability.sum(axis=0), self.edges[1])
+        return a, b
 
     @property
     def entropy(self) -> float:

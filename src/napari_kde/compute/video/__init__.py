@@ -1,1 +1,1 @@
-"""Video: foreground is what the past of a pixel makes improbable."""
+"""Foreground detection in video, from a kernel density of each pixel's values over time."""

@@ -1,4 +1,4 @@
-"""A kernel density of each pixel's values, from a few frames (Elgammal and others, 2000)."""
+"""The background model: a kernel density of each pixel's values, from a sample of frames."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,130 +8,150 @@ import numpy as np
 from ..engine import simd
 from ..engine.jit import kernel
 from ..engine.padding import channel_offsets, round_up_to_vectors
-from . import illumination
+from .illumination import fit_illumination, subsample_pixels
 
-# A bandwidth is this many times a pixel's noise. It is at least a share of the spread of values,
-# for slow changes that the noise does not show, unless that is far more than the noise.
-_OF_NOISE, _OF_SPREAD, _MOST_OF_NOISE = 3.0, 0.05, 6.0
-_STRIP = 128
+# A pixel's bandwidth is this many times its noise.
+_BANDWIDTH_PER_NOISE = 3.0
+# Slow changes do not show as noise, so bandwidths have a floor: this fraction of the range of
+# values, but no more than this many times the frame's typical noise.
+_FLOOR_PER_RANGE = 0.05
+_MAX_FLOOR_PER_NOISE = 6.0
+# The median of |a − b| for two normal values, in standard deviations.
+_MEDIAN_DIFFERENCE = np.float32(0.95)
+# Pixels whose sums stop together, and pixels whose medians are sorted together.
+_STRIP_PIXELS = 128
+_SORT_PIXELS = 2**14
 
 
 @dataclass(frozen=True)
 class BackgroundModel:
-    """Values are flat, padded to whole vectors, in spreads from the middle and NaN where missing.
+    """Samples of each pixel's values, all under one illumination, as `flatten_frame` gives them."""
 
-    Samples are under the lighting of the `background`, which is their median.
-    """
-
-    frames: Sequence[int]  # that the samples come from
+    frames: Sequence[int]  # the index of the frame that each sample comes from
     samples: np.ndarray  # (sample, channel, pixel)
-    counts: np.ndarray  # of samples that are not missing
-    background: np.ndarray  # (channel, pixel)
+    counts: np.ndarray  # (pixel,): how many samples are not missing
+    background: np.ndarray  # (channel, pixel): the median of the samples
     bandwidths: np.ndarray  # (pixel,)
 
     @classmethod
     def learn(
         cls, frames: Sequence[int], pairs: Iterable[tuple[np.ndarray, np.ndarray]], tolerance: float
     ) -> "BackgroundModel":
-        """From each frame paired with its next, whose differences give the bandwidths."""
+        """From each sampled frame paired with an adjacent one. Their differences give the noise."""
         samples: np.ndarray
-        for k, (frame, after) in enumerate(pairs):
+        for k, (frame, adjacent) in enumerate(pairs):
             if k == 0:
                 samples = np.empty((len(frames), *frame.shape), np.float32)
-                changes = np.empty((len(frames), frame.shape[1]), np.float32)
+                differences = np.empty((len(frames), frame.shape[1]), np.float32)
             samples[k] = frame
-            gain, offset = illumination.fit_illumination(after, frame)
-            changes[k] = np.sqrt((((after - offset) / gain - frame) ** 2).sum(axis=0))
-        rough = _median(illumination.subsample_pixels(samples))
+            gain, offset = fit_illumination(adjacent, frame)
+            differences[k] = np.sqrt((((adjacent - offset) / gain - frame) ** 2).sum(axis=0))
+        reference = _median(subsample_pixels(samples))
         for sample in samples:
-            gain, offset = illumination.fit_illumination(
-                illumination.subsample_pixels(sample), rough
-            )
+            gain, offset = fit_illumination(subsample_pixels(sample), reference)
             sample[...] = (sample - offset) / gain
 
-        # The median of |a - b| is 0.95 standard deviations. A pixel's own is noisy, so none may be
-        # below the frame's.
-        noise = _median(changes) / np.float32(0.95)
-        usual = np.nan_to_num(_median(illumination.subsample_pixels(noise)[:, None]))[0]
-        faint = _OF_SPREAD * np.sqrt(samples.shape[1])
-        least = np.clip(faint, _OF_NOISE * usual, _MOST_OF_NOISE * usual or np.inf)
-        bandwidths = np.fmax(_OF_NOISE * noise, least) * tolerance
+        noise = _median(differences) / _MEDIAN_DIFFERENCE
+        bandwidths = _bandwidths(noise, channels=samples.shape[1]) * tolerance
         counts = np.count_nonzero(~np.isnan(samples[:, 0]), axis=0).astype(np.float32)
         return cls(frames, samples, counts, _median(samples), bandwidths.astype(np.float32))
 
     def likelihood(self, frame: np.ndarray, index: int, enough: float = np.inf) -> np.ndarray:
-        """The density at each pixel of a relit frame, from 0 to 1, by the other frames' samples.
+        """Each pixel's mean kernel weight, from 0 to 1, for a frame under the model's illumination.
 
-        It need not be exact above `enough`, which spares most samples for most pixels.
+        The frame, whose number is `index`, is left out of its own model. Values above `enough`
+        are only lower bounds, which spares most samples for most pixels.
         """
-        own = self.frames.index(index) if index in self.frames else -1
-        sums = _sums(
+        left_out = -1
+        n_samples = self.counts
+        if index in self.frames:
+            left_out = self.frames.index(index)
+            n_samples = self.counts - 1
+        sums = _kernel_sums(
             self.samples,
             frame,
             channel_offsets(frame),
             self.bandwidths,
-            own,
+            left_out,
             enough * len(self.frames),
         )
-        n_samples = self.counts - (own >= 0)
-        return np.where(
-            np.isnan(frame[0]) | (n_samples < 1), np.nan, sums / np.maximum(n_samples, 1)
-        )
-
-    def suppress_shadows(
-        self, likelihood: np.ndarray, frame: np.ndarray, black: np.ndarray
-    ) -> None:
-        """Raise the support of the pixels of a relit frame that are only shaded."""
-        zero = (black.astype(np.float32), channel_offsets(black))
-        illumination.suppress_shadows(
-            likelihood, frame, self.background, channel_offsets(frame), self.bandwidths, zero
-        )
+        missing = np.isnan(frame[0]) | (n_samples < 1)
+        return np.where(missing, np.nan, sums / np.maximum(n_samples, 1))
 
 
-def flatten_frame(values: np.ndarray, offset: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """A frame's (channel, z, y, x) values as a model holds them."""
+def flatten_frame(values: np.ndarray, origin: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """(values − origin) / scale, from (channel, z, y, x) to float32 (channel, pixel).
+
+    Rows are padded to whole vectors. Padding and missing pixels are NaN in every channel.
+    """
     flat = np.full((len(values), round_up_to_vectors(values[0].size)), np.nan, np.float32)
-    inner = flat[:, : values[0].size]
+    unpadded = flat[:, : values[0].size]
     with np.errstate(over="ignore"):
-        np.divide(values.reshape(inner.shape) - offset[:, None], unit[:, None], out=inner)
-    if not np.isfinite(inner).all():
+        np.divide(values.reshape(unpadded.shape) - origin, scale, out=unpadded)
+    if not np.isfinite(unpadded).all():
         flat[:, ~np.isfinite(flat).all(axis=0)] = np.nan
     return np.clip(flat, -1e6, 1e6, out=flat)
 
 
+def _bandwidths(noise: np.ndarray, channels: int) -> np.ndarray:
+    """From each pixel's noise. That estimate is itself noisy, so the frame's is a lower bound."""
+    typical = np.nan_to_num(_median(subsample_pixels(noise)[:, None]))[0]
+    floor = np.clip(
+        _FLOOR_PER_RANGE * np.sqrt(channels),
+        _BANDWIDTH_PER_NOISE * typical,
+        _MAX_FLOOR_PER_NOISE * typical or np.inf,
+    )
+    return np.fmax(_BANDWIDTH_PER_NOISE * noise, floor)
+
+
 def _median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, of what is not NaN. Sorting short rows is faster than nanmedian."""
-    flat, medians = values.reshape(len(values), -1), np.empty(values.shape[1:], values.dtype)
-    for start in range(0, flat.shape[1], 2**14):
-        rows = np.sort(np.ascontiguousarray(flat[:, start : start + 2**14].T), axis=1)
-        middle = np.sum(~np.isnan(rows), axis=1) // 2
-        medians.reshape(-1)[start : start + len(rows)] = rows[np.arange(len(rows)), middle]
-    return medians
+    """The upper median along the first axis, ignoring NaN. Sorting is faster than `nanmedian`."""
+    flat = values.reshape(len(values), -1)
+    medians = np.empty(flat.shape[1], values.dtype)
+    for start in range(0, len(medians), _SORT_PIXELS):
+        pixels = slice(start, start + _SORT_PIXELS)
+        rows = np.sort(np.ascontiguousarray(flat[:, pixels].T), axis=1)
+        middle = np.count_nonzero(~np.isnan(rows), axis=1) // 2
+        medians[pixels] = rows[np.arange(len(rows)), middle]
+    return medians.reshape(values.shape[1:])
 
 
 @kernel
-def _sums(
+def _kernel_sums(
     samples: np.ndarray,
     frame: np.ndarray,
-    planes: tuple[int, ...],
+    channels: tuple[int, ...],
     bandwidths: np.ndarray,
-    own: int,
+    left_out: int,
     enough: float,
 ) -> np.ndarray:
-    """Epanechnikov's kernel, summed over all samples but one. A comparison with NaN is false."""
+    """Epanechnikov's kernel at each pixel, summed over the samples. Missing samples add 0.
+
+    Parameters
+    ----------
+    samples, frame, bandwidths
+        As in `BackgroundModel`: float32, with the pixels padded to whole vectors.
+    channels
+        The flat offset of each channel in a frame.
+    left_out
+        The sample to skip, or -1.
+    enough
+        A strip of pixels takes no more samples once all its sums have reached this.
+    """
     sums = np.zeros(len(bandwidths), np.float32)
-    for start in range(0, len(sums), _STRIP):
+    for start in range(0, len(sums), _STRIP_PIXELS):
         for k in range(len(samples)):
-            short = simd.full(k == own)
-            for at in range(start, min(start + _STRIP, len(sums)) * (k != own), simd.WIDTH):
-                step = simd.load(samples, planes, k * frame.size + at) - simd.load(
-                    frame, planes, at
-                )
+            if k == left_out:
+                continue
+            unfinished = simd.full(0)
+            for at in range(start, min(start + _STRIP_PIXELS, len(sums)), simd.WIDTH):
+                sample = simd.load(samples, channels, k * frame.size + at)
+                squared_distance = simd.squared_norm(sample - simd.load(frame, channels, at))
                 width = simd.load(bandwidths, (0,), at)
-                weight = simd.maximum(1 - simd.squared_norm(step) / (width * width), 0)
-                weight += simd.load(sums, (0,), at)
-                simd.store(sums, (0,), at, weight)
-                short = simd.where(weight < enough, 1, short)
-            if simd.horizontal_sums(short)[0] == 0:
+                total = simd.maximum(1 - squared_distance / (width * width), 0)
+                total += simd.load(sums, (0,), at)
+                simd.store(sums, (0,), at, total)
+                unfinished = simd.where(total < enough, 1, unfinished)
+            if simd.horizontal_sums(unfinished)[0] == 0:
                 break
     return sums

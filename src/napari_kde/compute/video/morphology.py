@@ -1,29 +1,41 @@
-"""From pixels that are improbable to whole objects."""
+"""Morphological clean-up of a foreground mask."""
 
 import numpy as np
 from scipy import ndimage
 
 from ..engine.jit import kernel
 
+# Fractions of a window at which `_vote` is a majority filter that leans towards foreground, a
+# dilation, and an erosion.
+_MAJORITY = 0.45
+_ANY = 1e-6
+_ALL = 1.0
+
 
 def clean_mask(mask: np.ndarray, radius: int) -> np.ndarray:
-    """Each plane of a (z, y, x) mask without specks, with gaps closed and small holes filled."""
+    """Remove specks, close gaps and fill small holes, in each plane of a (z, y, x) mask."""
     if not radius:
         return mask
     planes = []
     for plane in mask:
-        for reach, share in ((radius, 0.45), (radius + 1, 1e-6), (radius + 1, 1.0)):
-            plane = _vote(plane, reach, share)
-        planes.append(_filled(plane))
+        despeckled = _vote(plane, radius, _MAJORITY)
+        dilated = _vote(despeckled, radius + 1, _ANY)
+        planes.append(_fill_holes(_vote(dilated, radius + 1, _ALL)))
     return np.array(planes)
 
 
 @kernel
-def _vote(mask: np.ndarray, radius: int, share: float) -> np.ndarray:
-    """Where at least this share of the square around a pixel, within the image, is set."""
+def _vote(mask: np.ndarray, radius: int, fraction: float) -> np.ndarray:
+    """Where at least this fraction of the square around a pixel, within the image, is set.
+
+    As a dilation it equals `scipy.ndimage.maximum_filter`. It is about six times as fast, and
+    every frame takes three of these filters.
+    """
     height, width = mask.shape
-    out, columns = np.empty_like(mask), np.zeros(width, np.int32)
-    running = np.zeros(width + 2 * radius + 1, np.int32)
+    out = np.empty_like(mask)
+    columns = np.zeros(width, np.int32)  # sums over the window's rows
+    cumulative = np.zeros(width + 2 * radius + 1, np.int32)  # of `columns`, padded by the radius
+    window_ends = cumulative[2 * radius + 1 :]
     for y in range(-radius, height):
         if y + radius < height:
             for x in range(width):
@@ -32,26 +44,25 @@ def _vote(mask: np.ndarray, radius: int, share: float) -> np.ndarray:
             for x in range(width):
                 columns[x] -= mask[y - radius - 1, x]
         if y >= 0:
-            total, rows = 0, min(y + radius, height - 1) - max(y - radius, 0) + 1
+            total = 0
             for x in range(width + radius):
                 total += columns[x] if x < width else 0
-                running[x + radius + 1] = total
-            ahead = running[2 * radius + 1 :]
+                cumulative[x + radius + 1] = total
+            rows = min(y + radius, height - 1) - max(y - radius, 0) + 1
             for x in range(width):
                 area = rows * (min(x + radius, width - 1) - max(x - radius, 0) + 1)
-                out[y, x] = ahead[x] - running[x] >= share * area
+                out[y, x] = window_ends[x] - cumulative[x] >= fraction * area
     return out
 
 
-def _filled(mask: np.ndarray) -> np.ndarray:
-    """A hole is enclosed, and no larger than the objects around it."""
+def _fill_holes(mask: np.ndarray) -> np.ndarray:
+    """Fill the gaps that do not touch the border, and are no larger than the whole foreground."""
     if not mask.any():
         return mask
-    gaps, _ = ndimage.label(~mask)
-    outside = np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])
-    enclosed = np.ones(gaps.max() + 1, bool)
-    enclosed[outside] = enclosed[0] = False
-    if not enclosed.any():
+    gaps, count = ndimage.label(~mask)
+    is_hole = np.arange(count + 1) > 0
+    is_hole[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = False
+    if not is_hole.any():
         return mask
-    enclosed &= np.bincount(gaps.ravel()) <= np.count_nonzero(mask)
-    return mask | enclosed.take(gaps)
+    is_hole &= np.bincount(gaps.ravel()) <= np.count_nonzero(mask)
+    return mask | is_hole.take(gaps)
