@@ -61,7 +61,7 @@ def scene(name, sample, widget):
 
 @scene("demo", None, None)
 def _(viewer, panel):
-    demo.show(viewer, demo.work())
+    demo.show(viewer, demo.run_jobs())
     (panel,) = viewer.window.dock_widgets.values()
     wait(panel)
     viewer.reset_view()

@@ -40,7 +40,7 @@ def test_the_demonstration_writes_a_picture(tmp_path, capsys):
     printed = capsys.readouterr().out
     before, after = map(int, re.search(r"from (\d+) to (\d+) counts", printed).groups())
     assert after < before / 2
-    assert re.search(r"turned -2(4\.9|5\.0)\d degrees", printed)
+    assert re.search(r"rotated -2(4\.9|5\.0)\d degrees", printed)
     assert iio.imread(tmp_path / "a.png").std() > 30
 
 

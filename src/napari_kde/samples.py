@@ -1,103 +1,101 @@
-"""Sample data that needs no download. Each function returns napari's layer data tuples."""
+"""Sample data that needs no download. Each sample is a list of napari's layer data tuples."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import ndimage
 from skimage import data, transform
 
-Sample = list[tuple[np.ndarray, dict[str, Any], str]]
+LayerData: TypeAlias = tuple[np.ndarray, dict[str, Any], str]
 
-# How the moving image of `pair` is turned, in degrees.
+# The rotation of the moving image of `pair`, in degrees.
 PAIR_ANGLE = 25.0
-# The camera of the synthetic samples: counts in the dark, and for each photon.
-_OFFSET, _GAIN = 500, 40
+# The camera of the synthetic samples, in counts: in the dark, for each photon, and its read noise.
+_OFFSET = 500
+_GAIN = 40
+_READ_NOISE = 30
+
+
+def _image(values: np.ndarray, name: str, **attributes: Any) -> LayerData:
+    return values, {"name": name, **attributes}, "image"
 
 
 def clean_nuclei() -> np.ndarray:
-    """`nuclei` without its noise."""
-    rng, photons = np.random.default_rng(7), np.zeros((512, 512))
+    """The image of `nuclei` without its noise."""
+    rng = np.random.default_rng(7)
+    photons = np.zeros((512, 512))
     y, x = np.indices(photons.shape)
-    for row, column in np.ndindex(8, 8):
-        centre = 32 + 64 * np.array([row, column]) + rng.uniform(-10, 10, 2)
-        turn = rng.uniform(0, np.pi)
-        along = (y - centre[0]) * np.cos(turn) + (x - centre[1]) * np.sin(turn)
-        across = (x - centre[1]) * np.cos(turn) - (y - centre[0]) * np.sin(turn)
+    for cell in np.ndindex(8, 8):
+        center_y, center_x = 32 + 64 * np.array(cell) + rng.uniform(-10, 10, 2)
+        angle = rng.uniform(0, np.pi)
+        along = (y - center_y) * np.cos(angle) + (x - center_x) * np.sin(angle)
+        across = (x - center_x) * np.cos(angle) - (y - center_y) * np.sin(angle)
         inside = np.hypot(along / rng.uniform(15, 21), across / rng.uniform(11, 15)) < 1
-        photons[inside] = rng.uniform(25, 80) * (rng.random() < 0.85)
+        brightness = rng.uniform(25, 80)
+        if rng.random() < 0.85:
+            photons[inside] = brightness
     chromatin = 1 + 0.9 * ndimage.gaussian_filter(rng.normal(size=photons.shape), 2.5)
     return _OFFSET + _GAIN * (8 + ndimage.gaussian_filter(photons * chromatin, 0.8))
 
 
-def _photographed(clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _add_camera_noise(clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     photons = rng.poisson((clean - _OFFSET) / _GAIN)
-    return (_OFFSET + _GAIN * photons + rng.normal(0, 30, clean.shape)).astype(np.uint16)
+    return (_OFFSET + _GAIN * photons + rng.normal(0, _READ_NOISE, clean.shape)).astype(np.uint16)
 
 
-def nuclei() -> Sample:
+def nuclei() -> list[LayerData]:
     """Synthetic fluorescent nuclei in 16 bits, with photon noise and a camera's offset."""
-    counts = _photographed(clean_nuclei(), np.random.default_rng(8))
-    return [
-        (
-            counts,
-            {"name": "nuclei", "scale": (0.5, 0.5), "units": "um"},
-            "image",
-        )
-    ]
+    counts = _add_camera_noise(clean_nuclei(), np.random.default_rng(8))
+    return [_image(counts, "nuclei", scale=(0.5, 0.5), units="um")]
 
 
-def tissue() -> Sample:
+def tissue() -> list[LayerData]:
     """Colon glands stained brown with DAB and blue with haematoxylin, from scikit-image.
 
     Its pixel size is nominal.
     """
+    return [_image(data.immunohistochemistry(), "tissue", rgb=True, scale=(0.5, 0.5), units="um")]
+
+
+def pair() -> list[LayerData]:
+    """The tissue in two contrasts. The second is rotated and shifted, and has larger pixels."""
+    red, green, blue = np.moveaxis(data.immunohistochemistry().astype(float), -1, 0)
+    contrast = np.abs(red - 0.5 * blue - 70) + 0.3 * (255 - green)
+    rotated = transform.rotate(contrast, PAIR_ANGLE, order=3, mode="reflect")[96:456, 60:420]
+    moving = transform.downscale_local_mean(rotated, 2)
+    moving += np.random.default_rng(9).normal(0, 2, moving.shape)
     return [
-        (
-            data.immunohistochemistry(),
-            {"name": "tissue", "rgb": True, "scale": (0.5, 0.5), "units": "um"},
-            "image",
-        )
+        _image(blue.astype(np.uint8), "fixed", scale=(0.5, 0.5), units="um"),
+        _image(moving.astype(np.float32), "moving", scale=(1, 1), units="um"),
     ]
 
 
-def pair() -> Sample:
-    """The tissue in two contrasts. The second is turned and shifted, and has larger pixels."""
-    colour = data.immunohistochemistry().astype(float)
-    fixed = colour[..., 2].astype(np.uint8)
-    contrast = np.abs(colour[..., 0] - 0.5 * colour[..., 2] - 70) + 0.3 * (255 - colour[..., 1])
-    moved = transform.rotate(contrast, PAIR_ANGLE, order=3, mode="reflect")[96:456, 60:420]
-    moving = transform.downscale_local_mean(moved, 2) + np.random.default_rng(9).normal(
-        0, 2, (180, 180)
-    )
-    return [
-        (fixed, {"name": "fixed", "scale": (0.5, 0.5), "units": "um"}, "image"),
-        (moving.astype(np.float32), {"name": "moving", "scale": (1, 1), "units": "um"}, "image"),
-    ]
-
-
-def traffic() -> Sample:
+def traffic() -> list[LayerData]:
     """A synthetic clip: two discs cross a scene while the light fades and a corner flickers."""
-    rng, scene = np.random.default_rng(10), 0.5 * data.gravel()[:320:2, :480:2] + 40.0
+    rng = np.random.default_rng(10)
+    scene = ndimage.gaussian_filter(0.5 * data.gravel()[:320:2, :480:2] + 40.0, 1)
     y, x = np.indices(scene.shape)
     frames = np.empty((48, *scene.shape, 3), np.uint8)
     for t in range(len(frames)):
-        frame = ndimage.gaussian_filter(scene, 1)[..., None] * (0.8, 1.0, 0.8)
-        frame[:24, :40] += 60 * (t % 2)
+        frame = scene[..., None] * (0.8, 1.0, 0.8)
+        if t % 2:
+            frame[:24, :40] += 60
         frame[np.hypot(y - 60, x - 25 - 4 * t) < 16] = (220, 60, 50)
         frame[np.hypot(y - 135 + 0.7 * t, x - 215 + 3.5 * t) < 13] = (60, 90, 230)
         frames[t] = np.clip(frame * (1 - 0.003 * t) + rng.normal(0, 3, frame.shape), 0, 255)
-    return [(frames, {"name": "traffic", "rgb": True, "axis_labels": ("t", "y", "x")}, "image")]
+    return [_image(frames, "traffic", rgb=True, axis_labels=("t", "y", "x"))]
 
 
-def drifting() -> Sample:
+def drifting() -> list[LayerData]:
     """A synthetic time lapse of the nuclei that drifts and bleaches, with one blank frame."""
-    rng, scene = np.random.default_rng(11), clean_nuclei() - _OFFSET
-    path = rng.normal(0.7, 1.5, (20, 2)).cumsum(axis=0)
+    rng = np.random.default_rng(11)
+    scene = clean_nuclei() - _OFFSET
+    shifts = rng.normal(0.7, 1.5, (20, 2)).cumsum(axis=0)
     frames = [
-        ndimage.shift(scene, step, order=1)[128:384, 128:384] * 0.98**t
-        for t, step in enumerate(path)
+        ndimage.shift(scene, shift, order=1)[128:384, 128:384] * 0.98**t
+        for t, shift in enumerate(shifts)
     ]
-    counts = _photographed(_OFFSET + np.array(frames), rng)
+    counts = _add_camera_noise(_OFFSET + np.array(frames), rng)
     counts[12] = _OFFSET
-    place = {"scale": (5, 0.325, 0.325), "units": ("s", "um", "um"), "axis_labels": ("t", "y", "x")}
-    return [(counts, {"name": "drifting", **place}, "image")]
+    axes = {"scale": (5, 0.325, 0.325), "units": ("s", "um", "um"), "axis_labels": ("t", "y", "x")}
+    return [_image(counts, "drifting", **axes)]

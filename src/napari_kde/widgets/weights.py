@@ -1,4 +1,4 @@
-"""A small table in which to type a kernel."""
+"""A form field in which to type a convolution kernel."""
 
 import numpy as np
 from magicgui.widgets import Container, SpinBox
@@ -7,15 +7,19 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 from .fields import numbers
 
 _ROW_HEIGHT = 22
+_MAX_SIDE = 9
 
 
-class WeightsField(Container):
-    """A square of weights. It starts as the kernel that changes nothing."""
+class WeightsField(Container[SpinBox]):
+    """A square table of weights. It starts as the identity kernel."""
 
     def __init__(self) -> None:
-        self.side = SpinBox(value=3, min=3, max=9, step=2, tooltip="The side of the table.")
+        self.side = SpinBox(
+            value=3, min=3, max=_MAX_SIDE, step=2, tooltip="The number of rows and columns."
+        )
         super().__init__(widgets=[self.side], labels=False)
-        self.margins, self.table = (0, 0, 0, 0), QTableWidget()
+        self.margins = (0, 0, 0, 0)
+        self.table = QTableWidget()
         for header in (self.table.horizontalHeader(), self.table.verticalHeader()):
             header.hide()
             header.setMinimumSectionSize(16)
@@ -27,7 +31,7 @@ class WeightsField(Container):
 
     @property
     def value(self) -> list[list[float]]:
-        return [[_weight(text) for text in row] for row in self._texts()]
+        return [[_parse_weight(text) for text in row] for row in self._texts()]
 
     @value.setter
     def value(self, weights: list[list[float]]) -> None:
@@ -36,8 +40,8 @@ class WeightsField(Container):
         self._edited()
 
     def _texts(self) -> list[list[str]]:
-        side = range(self.table.rowCount())
-        return [[self.table.item(y, x).text().strip() for x in side] for y in side]
+        indices = range(self.table.rowCount())
+        return [[self.table.item(y, x).text().strip() for x in indices] for y in indices]
 
     def _fill(self, texts: list[list[str]]) -> None:
         self.table.blockSignals(True)
@@ -49,9 +53,9 @@ class WeightsField(Container):
         self.table.blockSignals(False)
 
     def _resize(self) -> None:
-        """What was typed stays in the middle."""
+        """Pad or crop the table about its centre."""
         side = self.side.value
-        texts = np.pad(np.array(self._texts(), object), 9, constant_values="0")
+        texts = np.pad(np.array(self._texts(), object), _MAX_SIDE, constant_values="0")
         start = len(texts) // 2 - side // 2
         self._fill(texts[start : start + side, start : start + side].tolist())
 
@@ -59,7 +63,7 @@ class WeightsField(Container):
         self.changed.emit(self)
 
 
-def _weight(text: str) -> float:
+def _parse_weight(text: str) -> float:
     weight, *others = numbers(text or "0", "weights", whole=False)
     if others:
         raise ValueError(f"weights: {text!r} is more than one number. A cell holds one.")

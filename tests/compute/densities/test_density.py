@@ -1,23 +1,27 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import napari_kde
 import scenes
 from naive import densities as naive
 from napari_kde import compute
+from napari_kde.compute.densities import binning
 
 SHAPES = st.sampled_from([(30,), (7, 9), (2, 2), (4, 5, 3)])
 ESTIMATORS = ["isocontour", "histogram", "kernel", "knn"]
 
 
-def distance(p, q):
+def l1_distance(p, q):
     return abs(p - q / q.sum()).sum()
 
 
 def awkward_pair(shape, seed):
-    """With flats, a missing pixel, and values outside the range (0, 1)."""
+    """With flat areas, a missing pixel, and values outside the range (0, 1)."""
     a, b = np.clip(np.random.default_rng(seed).normal(0.5, 0.3, (2, *shape)), -0.2, 0.83)
     if a.size > 4:
         a.flat[a.size // 2] = np.nan
@@ -27,45 +31,48 @@ def awkward_pair(shape, seed):
 @given(SHAPES, st.integers(0, 999))
 def test_areas_against_dense_sampling(shape, seed):
     a, _ = awkward_pair(shape, seed)
-    found = compute.density(a, bins=13, range=(0, 1))
-    assert distance(found.probability, naive.areas([a], [found.edges])) < 0.012
+    density = compute.density(a, bins=13, range=(0, 1))
+    assert l1_distance(density.probability, naive.areas([a], [density.edges])) < 0.012
 
 
 @given(SHAPES, st.integers(0, 999), st.sampled_from(["other", "same", "nearly the same", "flat"]))
 def test_joint_areas_against_dense_sampling(shape, seed, kind):
     a, b = awkward_pair(shape, seed)
     b = {"other": b, "same": a, "nearly the same": a + 1e-13 * b, "flat": 0 * b + 0.41}[kind]
-    found = compute.joint_density(a, b, bins=(7, 5), range=((0, 1), (0, 1)))
-    assert distance(found.probability, naive.areas([a, b], found.edges)) < 0.02
+    density = compute.joint_density(a, b, bins=(7, 5), range=((0, 1), (0, 1)))
+    assert l1_distance(density.probability, naive.areas([a, b], density.edges)) < 0.02
 
 
 @pytest.mark.parametrize("shape", [(300, 400), (20, 30, 40)])
 def test_marginals_are_exact_across_blocks(shape):
-    a, b = scenes.texture(shape, 1, 0), scenes.texture(shape, 1, 1)
-    span = (-7, 7)
+    a, b = (scenes.texture(shape, 1, seed) for seed in (0, 1))
+    limits = (-7, 7)
     for marginal, image in zip(
-        compute.joint_density(a, b, bins=50, range=(span, span)).marginals, (a, b), strict=True
+        compute.joint_density(a, b, bins=50, range=(limits, limits)).marginals, (a, b), strict=True
     ):
         np.testing.assert_allclose(
             marginal.probability,
-            compute.density(image, bins=50, range=span).probability,
+            compute.density(image, bins=50, range=limits).probability,
             atol=1e-12,
         )
 
 
 def test_the_sum_of_two_ramps_has_a_triangular_density():
-    found = compute.density(np.add.outer(*[np.linspace(0, 1, 700)] * 2), bins=1024, range=(0, 2))
+    density = compute.density(np.add.outer(*[np.linspace(0, 1, 700)] * 2), bins=1024, range=(0, 2))
     np.testing.assert_allclose(
-        found.probability, np.diff(stats.triang.cdf(found.edges, 0.5, 0, 2)), atol=1e-12
+        density.probability, np.diff(stats.triang.cdf(density.edges, 0.5, 0, 2)), atol=1e-12
     )
 
 
 def test_histograms_are_numpy_s():
     a, b = np.random.default_rng(0).integers(0, 21, (2, 50, 60))
-    found = compute.density(a, bins=10, range=(0, 20), estimator="histogram")
-    assert distance(found.probability, np.histogram(a, 10, (0, 20))[0]) < 1e-12
-    found = compute.joint_density(a, b, bins=5, range=((0, 10), (5, 20)), estimator="histogram")
-    assert distance(found.probability, np.histogram2d(a.ravel(), b.ravel(), found.edges)[0]) < 1e-12
+    density = compute.density(a, bins=10, range=(0, 20), estimator="histogram")
+    assert l1_distance(density.probability, np.histogram(a, 10, (0, 20))[0]) < 1e-12
+    density = compute.joint_density(a, b, bins=5, range=((0, 10), (5, 20)), estimator="histogram")
+    assert (
+        l1_distance(density.probability, np.histogram2d(a.ravel(), b.ravel(), density.edges)[0])
+        < 1e-12
+    )
 
 
 @pytest.mark.parametrize("kernel", naive.KERNELS)
@@ -74,15 +81,15 @@ def test_kernel_estimates_against_their_definition(kernel):
     options = {"estimator": "kernel", "kernel": kernel, "bins": 24}
     one = compute.density(a, range=(-2, 2), bandwidth=0.4, **options)
     assert (
-        distance(one.probability, naive.kernel_shares(a, one.edges, kernel, 0.4).sum(axis=0))
+        l1_distance(one.probability, naive.kernel_masses(a, one.edges, kernel, 0.4).sum(axis=0))
         < 0.002
     )
     two = compute.joint_density(a, b, range=((-2, 2), (-3, 3)), bandwidth=(0.4, 0.7), **options)
     of_a, of_b = (
-        naive.kernel_shares(*each)
+        naive.kernel_masses(*each)
         for each in ((a, two.edges[0], kernel, 0.4), (b, two.edges[1], kernel, 0.7))
     )
-    assert distance(two.probability, of_a.T @ of_b) < 0.005
+    assert l1_distance(two.probability, of_a.T @ of_b) < 0.005
 
 
 def test_the_automatic_kernel_beats_the_histogram_on_a_known_density():
@@ -92,16 +99,14 @@ def test_the_automatic_kernel_beats_the_histogram_on_a_known_density():
         for e in ("kernel", "histogram")
     )
     truth = np.diff(stats.norm.cdf(smooth.edges))
-    assert distance(smooth.probability, truth) < distance(counted.probability, truth) / 3
+    assert l1_distance(smooth.probability, truth) < l1_distance(counted.probability, truth) / 3
 
 
 def test_nearest_neighbours_against_their_definition():
     a, b = np.random.default_rng(0).random((2, 40, 40)) ** 2
     one = compute.density(a, bins=20, range=(0, 1), estimator="knn", neighbors=60)
     assert (
-        distance(
-            one.probability, naive.nearest_neighbours(a.reshape(-1, 1), one.centres[:, None], 60)
-        )
+        l1_distance(one.probability, naive.knn_density(a.reshape(-1, 1), one.centres[:, None], 60))
         < 0.02
     )
     two = compute.joint_density(
@@ -109,9 +114,7 @@ def test_nearest_neighbours_against_their_definition():
     )
     centres = np.stack(np.meshgrid(*(x.centres for x in two.marginals), indexing="ij"), axis=-1)
     assert (
-        distance(
-            two.probability, naive.nearest_neighbours(np.c_[a.ravel(), b.ravel()], centres, 60)
-        )
+        l1_distance(two.probability, naive.knn_density(np.c_[a.ravel(), b.ravel()], centres, 60))
         < 0.03
     )
 
@@ -123,7 +126,7 @@ def test_smoother_interpolants_recover_a_finely_banded_wave():
 
     truth = np.histogram(wave(1 / 8), 30, (-1.5, 1.5))[0]
     linear, cubic, sinc = (
-        distance(
+        l1_distance(
             compute.density(wave(1), bins=30, range=(-1.5, 1.5), interpolant=i).probability, truth
         )
         for i in ("linear", "cubic", "sinc")
@@ -141,26 +144,26 @@ def test_a_missing_pixel_does_not_spread_through_an_interpolant():
 
 def test_entropies_follow_their_definitions():
     a, b = scenes.two_contrasts()
-    found = compute.joint_density(a, b, bins=32)
+    density = compute.joint_density(a, b, bins=32)
     assert compute.mutual_information(a, b, bins=32) == pytest.approx(
-        naive.mutual_information(found.probability)
+        naive.mutual_information(density.probability)
     )
-    assert found.entropy == pytest.approx(stats.entropy(found.probability.ravel()))
+    assert density.entropy == pytest.approx(stats.entropy(density.probability.ravel()))
     given_b = sum(
-        column.sum() * stats.entropy(column) for column in found.probability.T if column.any()
+        column.sum() * stats.entropy(column) for column in density.probability.T if column.any()
     )
-    assert found.conditional_entropies[0] == pytest.approx(given_b)
+    assert density.conditional_entropies[0] == pytest.approx(given_b)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_a_constant_image_is_a_point_mass(estimator):
     flat = np.full((9, 9), 7)
-    for found in (
+    for density in (
         compute.density(flat, estimator=estimator),
         compute.joint_density(flat, flat, estimator=estimator).marginals[0],
     ):
-        assert found.probability.tolist() == [1]
-        assert found.edges[0] < 7 < found.edges[1]
+        assert density.probability.tolist() == [1]
+        assert density.edges[0] < 7 < density.edges[1]
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -168,17 +171,17 @@ def test_a_constant_image_is_a_point_mass(estimator):
 @pytest.mark.parametrize("gain", [1, 257, 1 / 255])
 def test_integers_do_not_comb(estimator, bins, gain):
     ramp = np.tile(np.repeat(np.arange(251), 3), (20, 1)) * gain
-    found = compute.density(ramp, bins=bins, estimator=estimator)
-    inner = found.probability[(found.centres > 90 * gain) & (found.centres < 160 * gain)]
-    assert found.probability.sum() == pytest.approx(1)
+    density = compute.density(ramp, bins=bins, estimator=estimator)
+    inner = density.probability[(density.centres > 90 * gain) & (density.centres < 160 * gain)]
+    assert density.probability.sum() == pytest.approx(1)
     assert np.ptp(inner) < 0.05 * inner.mean()
 
 
 def test_the_default_range_holds_every_value_but_a_hot_pixel():
     image = np.random.default_rng(0).normal(100, 5, (300, 300))
-    low, high = image.min(), image.max()
+    extremes = (image.min(), image.max())
     image[7, 7] = 1e9
-    assert compute.density(image).edges[[0, -1]] == pytest.approx((low, high))
+    assert compute.density(image).edges[[0, -1]] == pytest.approx(extremes)
 
 
 @pytest.mark.parametrize(
@@ -218,3 +221,33 @@ def test_sparse_counts_get_edges_a_whole_number_apart(side):
     image = np.zeros((512, 512), "u2")
     image[101 : 101 + side, 101 : 101 + side] = np.linspace(1, 299, side**2).reshape(side, side)
     assert set(np.diff(compute.density(image).edges)) == {2}
+
+
+def test_marginals_can_be_plotted_like_any_density(monkeypatch):
+    monkeypatch.setitem(vars(napari_kde), "plot", lambda result: ("plotted", result))
+    joint = compute.joint_density(np.eye(4), np.eye(4)[::-1])
+    for result in (joint, *joint.marginals, compute.density(np.eye(4))):
+        assert result.plot() == ("plotted", result)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("name", ["density", "joint_density", "mutual_information"])
+def test_automatic_options_sample_and_scan_each_image_once(monkeypatch, name, estimator):
+    sample = Mock(wraps=binning._sample_brightness)
+    scan = Mock(wraps=binning.reduce_blocks)
+    monkeypatch.setattr(binning, "_sample_brightness", sample)
+    monkeypatch.setattr(binning, "reduce_blocks", scan)
+    images = np.random.default_rng(0).random((1 if name == "density" else 2, 20, 20))
+    getattr(compute, name)(*images, estimator=estimator, bins=8)
+    assert sample.call_count == scan.call_count == len(images)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"range": (None, (2, 1))}, "lower first"), ({"bandwidth": (1, 2, 3)}, "has 3 values")],
+)
+def test_bad_joint_options_are_refused_before_any_pass(options, message):
+    progress = Mock()
+    with pytest.raises(ValueError, match=message):
+        compute.joint_density(np.eye(4), np.eye(4), **options, progress=progress)
+    progress.assert_not_called()

@@ -21,17 +21,15 @@ def clip(count=36, noise=2.0):
     return np.random.default_rng(0).normal(np.where(truth, 240, SCENE), noise), truth
 
 
-def score(mask, truth):
+def dice(mask, truth):
     return 2 * (mask & truth).sum() / (mask.sum() + truth.sum())
 
 
-def test_the_density_is_epanechnikov_s_over_the_other_samples():
+def test_the_likelihood_is_epanechnikov_s_over_the_other_samples():
     rng = np.random.default_rng(0)
-    samples, frame, widths = (
-        rng.random((9, 2, 160), "f4"),
-        rng.random((2, 160), "f4"),
-        rng.uniform(0.2, 0.9, 160).astype("f4"),
-    )
+    samples = rng.random((9, 2, 160), "f4")
+    frame = rng.random((2, 160), "f4")
+    widths = rng.uniform(0.2, 0.9, 160).astype("f4")
     model = BackgroundModel(list(range(0, 90, 10)), samples, np.full(160, 9, "f4"), frame, widths)
     weights = np.maximum(1 - ((samples - frame) ** 2).sum(axis=1) / widths**2, 0)
     np.testing.assert_allclose(model.likelihood(frame, 5), weights.mean(axis=0), atol=1e-6)
@@ -45,19 +43,19 @@ def test_a_vote_is_a_box_filter_within_the_image(radius):
     mask = np.random.default_rng(0).random((17, 23)) < 0.45
     counts, area = (
         ndimage.convolve(x, np.ones((2 * radius + 1,) * 2, int), mode="constant")
-        for x in (1 * mask, np.ones(mask.shape, int))
+        for x in (mask.astype(int), np.ones(mask.shape, int))
     )
     np.testing.assert_array_equal(morphology._vote(mask, radius, 0.45), counts >= 0.45 * area)
 
 
 def test_the_four_outputs():
     frames, truth = clip()
-    found = compute.detect_foreground(frames)
-    assert score(found.mask, truth) > 0.95
-    assert score(found.mask[0], truth[0]) > 0.95  # the first frame is judged like the rest
-    assert abs(found.background - SCENE).mean() < 1
-    np.testing.assert_allclose(found.subtracted, frames - found.background, atol=1e-4)
-    assert score(found.probability > 0.5, truth) > 0.95
+    foreground = compute.detect_foreground(frames)
+    assert dice(foreground.mask, truth) > 0.95
+    assert dice(foreground.mask[0], truth[0]) > 0.95  # the first frame is classified like the rest
+    assert abs(foreground.background - SCENE).mean() < 1
+    np.testing.assert_allclose(foreground.subtracted, frames - foreground.background, atol=1e-4)
+    assert dice(foreground.probability > 0.5, truth) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -67,7 +65,7 @@ def test_the_four_outputs():
 def test_the_mask_is_the_same_in_any_units(convert):
     frames = clip()[0].round()
     assert (
-        score(
+        dice(
             compute.detect_foreground(convert(frames)).mask,
             compute.detect_foreground(frames.astype("u1")).mask,
         )
@@ -83,19 +81,19 @@ def test_a_restless_background_stays_background(change):
             frame[:12, :60] += 70 * (t // 3 % 2)
         elif change == "sway":
             frame[:12] = np.roll(frame[:12], round(3 * np.sin(t)), axis=1)
-        else:
-            frame *= 1 - 0.012 * t if change == "fade" else 1 + 0.4 * (t == 20)
-    assert score(compute.detect_foreground(frames).mask, truth) > 0.93
+        elif change == "fade":
+            frame *= 1 - 0.012 * t
+        elif t == 20:
+            frame *= 1.4
+    assert dice(compute.detect_foreground(frames).mask, truth) > 0.93
 
 
 def test_a_shadow_is_not_foreground_in_colour():
     frames, truth = clip()
-    colour = np.where(truth[..., None], (220, 40, 40), frames[..., None] * (0.7, 1, 0.5))
-    colour[np.roll(truth, 15, axis=1)] *= 0.65
-    assert score(compute.detect_foreground(colour, channel_axis=-1).mask, truth) > 0.95
-    assert (
-        score(compute.detect_foreground(colour, channel_axis=-1, shadows=False).mask, truth) < 0.75
-    )
+    color = np.where(truth[..., None], (220, 40, 40), frames[..., None] * (0.7, 1, 0.5))
+    color[np.roll(truth, 15, axis=1)] *= 0.65
+    assert dice(compute.detect_foreground(color, channel_axis=-1).mask, truth) > 0.95
+    assert dice(compute.detect_foreground(color, channel_axis=-1, shadows=False).mask, truth) < 0.75
 
 
 def test_a_frozen_model_never_learns_what_a_window_does():
@@ -129,9 +127,9 @@ def test_memory_beyond_the_mask_does_not_grow_with_the_clip():
         frames = clip(count)[0].astype("u1")
         tracemalloc.start()
         size = compute.detect_foreground(frames).mask.nbytes
-        _, most = tracemalloc.get_traced_memory()
+        _, highest = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        return most - size
+        return highest - size
 
     peak(40)
     assert peak(800) < 1.3 * peak(100)
@@ -157,4 +155,35 @@ def test_an_object_on_a_flat_field_is_found_whatever_else_is_bright(channels, la
     frames = np.random.default_rng(0).normal(100, 1, (*truth.shape, channels))
     frames[truth, 0] += 15
     frames[:, 36:46, 50:70] += lamp
-    assert score(compute.detect_foreground(frames, channel_axis=-1).mask, truth) > 0.95
+    assert dice(compute.detect_foreground(frames, channel_axis=-1).mask, truth) > 0.95
+
+
+def test_an_unknown_output_is_refused():
+    foreground = compute.detect_foreground(clip(6)[0])
+    with pytest.raises(ValueError, match=r"one of .*'background'.*not 'backgruond'"):
+        foreground.output("backgruond")
+
+
+def test_the_mask_is_computed_only_once():
+    foreground = compute.detect_foreground(clip(6)[0])
+    assert foreground.output("mask") is foreground.mask
+
+
+@pytest.mark.parametrize(
+    ("channels", "options", "shadows", "window"),
+    [
+        (1, {}, False, 12),
+        (3, {}, True, 12),
+        (3, {"shadows": False, "window": 5}, False, 5),
+        (1, {"training": [0, 2, 4]}, False, None),
+    ],
+)
+def test_settings_are_filled_in_and_repeat_the_result(channels, options, shadows, window):
+    frames = np.stack([clip(12)[0]] * channels, axis=-1)
+    settings = compute.settings(compute.detect_foreground, frames, channel_axis=-1, **options)
+    assert settings["shadows"] is shadows
+    assert settings["window"] == window
+    np.testing.assert_array_equal(
+        compute.detect_foreground(frames, channel_axis=-1, **settings).probability,
+        compute.detect_foreground(frames, channel_axis=-1, **options).probability,
+    )

@@ -1,6 +1,7 @@
 """Plots of densities, on which shapes can be drawn to select pixels."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox
 from skimage.color import hsv2rgb
 
-from ...compute import JointDensity
 from ...compute.densities.color import CHROMA_PLANE, MAP_RADIUS
 from ...compute.densities.selection import Space
 from ...layers.densities import SELECTION_COLOURS
@@ -19,8 +19,11 @@ from .canvas import COLOURS, Canvas, picture
 _COLORMAPS = ("magma", "viridis", "gray", "gray_r", "turbo")
 # The log scale shows this many decades below the peak.
 _DECADES = 5
-_SPOKES = 120
-_HUES = dict(zip("RYGCBM", np.radians(range(0, 360, 60)), strict=True))
+# A drawn polygon keeps at most this many vertices, and a sector's arc is drawn with this many.
+_MAX_VERTICES = 64
+_ARC_POINTS = 120
+# The picture of the hue wheel extends this far from its centre. The density's peak is at 1.
+_WHEEL_RADIUS = 1.06
 
 
 class _DrawingBox(pg.ViewBox):
@@ -37,13 +40,15 @@ class _DrawingBox(pg.ViewBox):
         if event.isStart():
             self._path = [self.mapToView(event.buttonDownPos())]
         self._path.append(self.mapToView(event.pos()))
-        self.dragged.emit(
-            np.array([(point.x(), point.y()) for point in self._path]), event.isFinish()
-        )
+        path = np.array([(point.x(), point.y()) for point in self._path])
+        self.dragged.emit(path, event.isFinish())
 
 
 class DensityPlot(Canvas):
-    """Curves are overlaid, and joint densities set side by side. `shapes` are those of `select`."""
+    """Densities of values are overlaid, and joint densities are side by side.
+
+    `shapes` are those that the user has drawn, in the form that `select` takes.
+    """
 
     shapes_changed = Signal()
 
@@ -53,24 +58,31 @@ class DensityPlot(Canvas):
         self.shapes: list[Any] = []
         self.names = ("a", "b")  # of a joint density's axes; they are markup
         self._drawable = drawable
-        self._marks: list[tuple[Any, Any]] = []
+        self._shape_items: list[tuple[pg.PlotItem, Any]] = []
         super().__init__(viewer, height)
-        self.log, self.colormap = QCheckBox("Log"), QComboBox()
-        self.colormap.addItems(_COLORMAPS)
+        self.log = QCheckBox("Log")
         self.log.toggled.connect(self._rescale)
-        self.colormap.currentIndexChanged.connect(self.paint)
         self.controls.insertWidget(0, self.log)
+        self.colormap = QComboBox()
+        self.colormap.addItems(_COLORMAPS)
+        self.colormap.currentIndexChanged.connect(self.paint)
         self.controls.insertWidget(1, self.colormap)
 
+    @property
+    def _is_2d(self) -> bool:
+        return self.space in ("joint", "chromaticity")
+
     def draw(self, space: Space, results: Mapping[str, Any]) -> None:
-        """Results by the name of their estimator. A chromaticity density is given as its map."""
+        """Show results, by the name of their estimator. Give a chromaticity density as its map."""
         if space != self.space or not self.results:
-            self.space, self.results, self.shapes = space, {}, []
+            self.space = space
+            self.results = {}  # since setting the check box repaints
+            self.shapes = []
             self.arrange(0)
             self.readout.setText(" ")
-            self.log.setChecked(space in ("joint", "chromaticity"))
+            self.log.setChecked(self._is_2d)
         self.results = results
-        self.colormap.setVisible(space in ("joint", "chromaticity"))
+        self.colormap.setVisible(self._is_2d)
         self.paint()
 
     def view_box(self) -> pg.ViewBox:
@@ -83,198 +95,184 @@ class DensityPlot(Canvas):
         if not self.results:
             self.arrange(0)
             return
-        {
-            "value": self._curves,
-            "joint": self._joints,
-            "hue": self._polar,
-            "chromaticity": self._map,
-        }[self.space]()
-        self._marks = []
-        self._mark(self.shapes)
+        painters = {
+            "value": self._paint_values,
+            "joint": self._paint_joint,
+            "hue": self._paint_hue,
+            "chromaticity": self._paint_chromaticity,
+        }
+        painters[self.space]()
+        self._shape_items = []
+        self._paint_shapes(self.shapes)
 
     def drag(self, path: np.ndarray, finished: bool) -> None:
         """Show the shape that a drag along this path makes, and keep it when the drag ends."""
-        shape: Any
         if self.space == "value":
-            shape = tuple(sorted(path[[0, -1], 0].tolist()))
+            shape = np.sort(path[[0, -1], 0])
         elif self.space == "hue":
-            start, end = sorted(np.unwrap(np.arctan2(path[:, 1], path[:, 0]))[[0, -1]].tolist())
-            shape = (start % (2 * np.pi), start % (2 * np.pi) + end - start)
+            start, end = np.sort(np.unwrap(np.arctan2(path[:, 1], path[:, 0]))[[0, -1]])
+            shape = start % math.tau + np.array([0, end - start])
         else:
-            shape = [tuple(point) for point in path[:: len(path) // 64 + 1].tolist()]
-        shape = _tidy(shape)
-        self._mark([*self.shapes, shape])
-        if finished:
-            self.set_shapes(
-                [*self.shapes, shape]
-                if len(shape) > 2 or self.space in ("value", "hue")
-                else self.shapes
-            )
+            shape = path[:: len(path) // _MAX_VERTICES + 1]
+        shapes = [*self.shapes, _rounded(shape)]
+        if not finished:
+            self._paint_shapes(shapes)
+        elif self._is_2d and len(shape) < 3:  # not a polygon
+            self.set_shapes(self.shapes)
+        else:
+            self.set_shapes(shapes)
 
     def set_shapes(self, shapes: list[Any]) -> None:
         self.shapes = shapes
-        self._mark(shapes)
+        self._paint_shapes(shapes)
         self.shapes_changed.emit()
 
     def summary(self) -> str:
         """The entropies, in nats."""
         lines = []
-        for name, each in self.results.items():
-            if isinstance(each, JointDensity):
-                (a, b), (a_given, b_given) = each.marginal_entropies, each.conditional_entropies
+        for name, density in self.results.items():
+            if self.space == "joint":
+                a, b = density.marginal_entropies
+                a_given_b, b_given_a = density.conditional_entropies
                 lines.append(
-                    f"{name}: MI {each.mutual_information:.3f}, H(a) {a:.2f}, H(b) {b:.2f}, "
-                    f"H(a,b) {each.entropy:.2f}, H(a|b) {a_given:.2f}, H(b|a) {b_given:.2f}"
+                    f"{name}: MI {density.mutual_information:.3f}, H(a) {a:.2f}, H(b) {b:.2f}, "
+                    f"H(a,b) {density.entropy:.2f}, H(a|b) {a_given_b:.2f}, H(b|a) {b_given_a:.2f}"
                 )
             elif self.space != "chromaticity":
-                lines.append(f"{name}: entropy {each.entropy:.3f} nats")
+                lines.append(f"{name}: entropy {density.entropy:.3f} nats")
         return "\n".join(lines)
 
     def table(self) -> dict[str, Any]:
         if not self.results:
             return {}
-        if self.space in ("value", "hue"):
-            edges = next(iter(self.results.values())).edges
-            places = {"from": edges[:-1], "to": edges[1:]}
+        edges = self._edges(next(iter(self.results.values())))
+        if self._is_2d:
+            centers = np.meshgrid(*((each[:-1] + each[1:]) / 2 for each in edges), indexing="ij")
+            columns = dict(zip("ab" if self.space == "joint" else "xy", centers, strict=True))
         else:
-            middles = [(edges[:-1] + edges[1:]) / 2 for edges in self._edges(0)]
-            places = dict(
-                zip(
-                    "ab" if self.space == "joint" else "xy",
-                    np.meshgrid(*middles, indexing="ij"),
-                    strict=True,
-                )
-            )
-        return places | {name: _heights(each) for name, each in self.results.items()}
+            columns = {"from": edges[0][:-1], "to": edges[0][1:]}
+        return columns | {name: _heights(density) for name, density in self.results.items()}
 
     def describe(self, plot: int, x: float, y: float) -> str:
-        if self.space in ("value", "hue"):
-            at = np.arctan2(y, x) % (2 * np.pi) if self.space == "hue" else x
-            where = f"hue {np.degrees(at):.0f}°" if self.space == "hue" else f"value {x:.5g}"
-            names = ["probability"] if self.space == "hue" else self.results
+        if self.space == "value":
             heights = [
-                f"{name} {_at(each.probability, [each.edges], [at]):.3g}"
-                for name, each in zip(names, self.results.values(), strict=True)
+                f"{name} {self._height_at(each, x):.3g}" for name, each in self.results.items()
             ]
-            return f"{where}: {', '.join(heights)}"
-        height = _at(_heights(list(self.results.values())[plot]), self._edges(plot), [x, y])
-        a, b = self.names if self.space == "joint" else "xy"
-        return f"{a} {x:.5g}, {b} {y:.5g}: {height:.3g}"
+            return f"value {x:.5g}: {', '.join(heights)}"
+        density = list(self.results.values())[plot]
+        if self.space == "hue":
+            hue = math.atan2(y, x) % math.tau
+            return f"hue {math.degrees(hue):.0f}°: probability {self._height_at(density, hue):.3g}"
+        a, b = self.names if self.space == "joint" else ("x", "y")
+        return f"{a} {x:.5g}, {b} {y:.5g}: {self._height_at(density, x, y):.3g}"
 
-    def _edges(self, plot: int) -> Any:
-        each = list(self.results.values())[plot]
-        return (
-            each.edges
-            if self.space == "joint"
-            else [np.linspace(-MAP_RADIUS, MAP_RADIUS, len(each) + 1)] * 2
-        )
+    def _edges(self, density: Any) -> Sequence[Any]:
+        """The edges of the bins along each axis."""
+        if self.space == "chromaticity":
+            return [np.linspace(-MAP_RADIUS, MAP_RADIUS, len(density) + 1)] * 2
+        return density.edges if self.space == "joint" else [density.edges]
 
-    def _scaled(self, heights: np.ndarray) -> np.ndarray:
+    def _height_at(self, density: Any, *point: float) -> float:
+        """The height of the bin that holds a point, or 0 outside all bins."""
+        index = []
+        for edges, coordinate in zip(self._edges(density), point, strict=True):
+            if not edges[0] <= coordinate < edges[-1]:
+                return 0.0
+            index.append(np.searchsorted(edges, coordinate, "right") - 1)
+        return float(_heights(density)[*index])
+
+    def _scaled(self, density: Any) -> np.ndarray:
+        """The heights, or their logarithms if the user asks for that."""
+        if not self.log.isChecked():
+            return _heights(density)
         peak = max(np.nanmax(_heights(each)) for each in self.results.values())
-        return (
-            np.log10(np.maximum(heights, peak / 10**_DECADES)) if self.log.isChecked() else heights
-        )
+        return np.log10(np.maximum(_heights(density), peak / 10**_DECADES))
 
-    def _curves(self) -> None:
+    def _picture(self, density: Any) -> pg.ImageItem:
+        xs, ys = self._edges(density)
+        return picture(self._scaled(density), xs, ys, self.colormap.currentText())
+
+    def _paint_values(self) -> None:
         (plot,) = self.arrange(1)
         self.legend(plot)
         plot.setLabel("left", "log₁₀ probability" if self.log.isChecked() else "probability")
         plot.vb.setMouseEnabled(y=False)
         plot.vb.setAutoVisible(y=True)
-        for k, (name, each) in enumerate(self.results.items()):
-            pen = pg.mkPen(COLOURS[k % len(COLOURS)], width=1 + (k == 0))
-            plot.plot(
-                each.edges, self._scaled(each.probability), stepMode="center", pen=pen, name=name
-            ).setZValue(-k)
+        for k, (name, density) in enumerate(self.results.items()):
+            pen = pg.mkPen(COLOURS[k % len(COLOURS)], width=2 if k == 0 else 1)
+            curve = plot.plot(
+                density.edges, self._scaled(density), stepMode="center", pen=pen, name=name
+            )
+            curve.setZValue(-k)
 
-    def _joints(self) -> None:
-        for k, (plot, name) in enumerate(
-            zip(self.arrange(len(self.results)), self.results, strict=True)
-        ):
-            self._image(plot, k, self.results[name].probability)
+    def _paint_joint(self) -> None:
+        plots = self.arrange(len(self.results))
+        for k, (name, density) in enumerate(self.results.items()):
+            plot = plots[k]
+            plot.addItem(self._picture(density))
             self.title(plot, name)
             plot.setLabel("bottom", self.names[0])
             plot.setLabel("left", self.names[1] if k % 2 == 0 else None)
 
-    def _image(self, plot: pg.PlotItem, k: int, heights: np.ndarray) -> None:
-        xs, ys = self._edges(k)
-        plot.addItem(picture(self._scaled(heights), xs, ys, self.colormap.currentText()))
-
-    def _map(self) -> None:
+    def _paint_chromaticity(self) -> None:
+        """The map, inside the three arcs of the octant of real colours, with a cross at grey."""
         (plot,) = self.arrange(1)
-        self._image(plot, 0, *self.results.values())
-        turns = np.linspace(0, np.pi / 2, 30)  # the octant's three arcs, and grey in its middle
-        arcs = [np.roll([np.cos(turns), np.sin(turns), 0 * turns], k, axis=0) for k in range(3)]
-        plot.plot(*CHROMA_PLANE @ np.hstack(arcs), pen=pg.mkPen(self.ink))
+        plot.addItem(self._picture(*self.results.values()))
+        angles = np.linspace(0, np.pi / 2, 30)
+        arc = np.vstack([_unit_vectors(angles), np.zeros_like(angles)])
+        outline = np.hstack([np.roll(arc, k, axis=0) for k in range(3)])
+        plot.plot(*(CHROMA_PLANE @ outline), pen=pg.mkPen(self.ink))
         plot.plot([0], [0], symbol="+", symbolSize=6, symbolBrush=self.ink, symbolPen=None)
-        self._round(
-            plot, {name: 1.08 * corner for name, corner in zip("RGB", CHROMA_PLANE.T, strict=True)}
+        self._label_without_axes(plot, "RGB", 1.08 * CHROMA_PLANE)
+
+    def _paint_hue(self) -> None:
+        """A polar plot. On a linear scale, radii are square roots, so that area is probability."""
+        (plot,) = self.arrange(1)
+        (density,) = self.results.values()
+        heights = self._scaled(density)
+        radii = heights - heights.max() + _DECADES if self.log.isChecked() else np.sqrt(heights)
+        radii /= radii.max()
+        plot.addItem(_hue_wheel(radii))
+        outline = np.repeat(radii, 2) * _unit_vectors(np.repeat(density.edges, 2)[1:-1])
+        plot.plot(*outline, pen=pg.mkPen(self.ink))
+        self._label_without_axes(
+            plot, "RYGCBM", 1.16 * _unit_vectors(np.radians(range(0, 360, 60)))
         )
 
-    def _polar(self) -> None:
-        (plot,), (each,) = self.arrange(1), self.results.values()
-        radii = self._scaled(each.probability)
-        # By the root, so that a petal's area is its probability.
-        radii = radii - radii.max() + _DECADES if self.log.isChecked() else np.sqrt(radii)
-        radii, turns = np.repeat(radii / radii.max(), 2), np.repeat(each.edges, 2)[1:-1]
-        steps = np.linspace(-1.06, 1.06, 400)
-        x, y = np.meshgrid(steps, steps, indexing="ij")
-        hue, radius = np.arctan2(y, x) / (2 * np.pi) % 1, np.hypot(x, y)
-        count = len(each.probability)
-        petals = radius <= radii[2 * np.minimum(hue * count, count - 1).astype(int)]
-        solid = petals | (abs(radius - 1.035) < 0.02)
-        colours = hsv2rgb(np.stack([hue, np.full_like(hue, 0.8), np.full_like(hue, 0.95)], axis=-1))
-        wheel = pg.ImageItem(
-            (np.dstack([colours, solid]) * 255).astype(np.uint8), axisOrder="col-major"
-        )
-        wheel.setRect(-1.06, -1.06, 2.12, 2.12)
-        plot.addItem(wheel)
-        plot.plot(radii * np.cos(turns), radii * np.sin(turns), pen=pg.mkPen(self.ink))
-        self._round(
-            plot,
-            {name: 1.16 * np.array([np.cos(turn), np.sin(turn)]) for name, turn in _HUES.items()},
-        )
-
-    def _round(self, plot: pg.PlotItem, labels: Mapping[str, np.ndarray]) -> None:
+    def _label_without_axes(self, plot: pg.PlotItem, letters: str, positions: np.ndarray) -> None:
+        """Hide the axes, and write each letter at its column of `positions`."""
         plot.showAxes(False)
         plot.setAspectLocked()
-        # An invisible line makes room for the labels.
-        plot.plot(*(1.05 * np.array(list(labels.values())).T), pen=pg.mkPen(0, 0, 0, 0))
-        for name, place in labels.items():
-            text = pg.TextItem(name, self.ink, anchor=(0.5, 0.5))
-            text.setPos(*place)
+        plot.plot(*(1.05 * positions), pen=pg.mkPen(0, 0, 0, 0))  # invisible, to make room for them
+        for letter, position in zip(letters, positions.T, strict=True):
+            text = pg.TextItem(letter, self.ink, anchor=(0.5, 0.5))
+            text.setPos(*position)
             plot.addItem(text, ignoreBounds=True)
 
-    def _mark(self, shapes: list[Any]) -> None:
-        """Draw the shapes, each in the colour of its label."""
-        for plot, item in self._marks:
+    def _paint_shapes(self, shapes: list[Any]) -> None:
+        """Draw the shapes on every plot, each in the colour of its label."""
+        for plot, item in self._shape_items:
             plot.removeItem(item)
-        self._marks = []
+        self._shape_items = []
         for k, shape in enumerate(shapes):
-            colour = SELECTION_COLOURS[k % len(SELECTION_COLOURS)]
             for plot in self.plots:
-                if self.space == "value":
-                    item = pg.LinearRegionItem(
-                        shape, brush=f"{colour}40", pen=pg.mkPen(colour, width=2)
-                    )
-                    item.sigRegionChangeFinished.connect(self._ranges_moved)
-                else:
-                    turns = (
-                        np.linspace(shape[0], shape[1], _SPOKES) if self.space == "hue" else None
-                    )
-                    outline = (
-                        shape
-                        if turns is None
-                        else [(0, 0), *zip(np.cos(turns), np.sin(turns), strict=True)]
-                    )
-                    item = pg.PlotCurveItem(
-                        *np.array([*outline, outline[0]], float).T, pen=pg.mkPen(colour, width=3)
-                    )
+                item = self._shape_item(shape, SELECTION_COLOURS[k % len(SELECTION_COLOURS)])
                 plot.addItem(item, ignoreBounds=True)
-                self._marks.append((plot, item))
+                self._shape_items.append((plot, item))
+
+    def _shape_item(self, shape: Any, color: str) -> Any:
+        if self.space == "value":
+            item = pg.LinearRegionItem(shape, brush=f"{color}40", pen=pg.mkPen(color, width=2))
+            item.sigRegionChangeFinished.connect(self._ranges_moved)
+            return item
+        if self.space == "hue":
+            start, end = shape
+            shape = [(0, 0), *_unit_vectors(np.linspace(start, end, _ARC_POINTS)).T]
+        closed = np.array([*shape, shape[0]], float)
+        return pg.PlotCurveItem(*closed.T, pen=pg.mkPen(color, width=3))
 
     def _ranges_moved(self) -> None:
-        self.shapes = [_tidy(item.getRegion()) for _, item in self._marks]
+        self.shapes = [_rounded(item.getRegion()) for _, item in self._shape_items]
         self.shapes_changed.emit()
 
     def _rescale(self) -> None:
@@ -283,24 +281,34 @@ class DensityPlot(Canvas):
             plot.enableAutoRange(y=True)
 
 
-def _heights(result: Any) -> np.ndarray:
-    return result if isinstance(result, np.ndarray) else result.probability
+def _heights(density: Any) -> np.ndarray:
+    """The probabilities of a density, or the values of a chromaticity map."""
+    return density if isinstance(density, np.ndarray) else density.probability
 
 
-def _at(heights: np.ndarray, edges: Any, point: list[float]) -> float:
-    index = [
-        int(np.searchsorted(each, x, "right")) - 1 for each, x in zip(edges, point, strict=True)
-    ]
-    return (
-        float(heights[*index])
-        if all(0 <= k < n for k, n in zip(index, heights.shape, strict=True))
-        else 0.0
-    )
+def _unit_vectors(angles: np.ndarray) -> np.ndarray:
+    """A row of x and a row of y."""
+    return np.array([np.cos(angles), np.sin(angles)])
 
 
-def _tidy(shape: Any) -> Any:
-    """With no more digits than a mouse can give, so that the copied call can be read."""
+def _hue_wheel(radii: np.ndarray) -> pg.ImageItem:
+    """Each bin's sector filled with its hue up to its radius, inside a thin ring of all hues."""
+    steps = np.linspace(-_WHEEL_RADIUS, _WHEEL_RADIUS, 400)
+    x, y = np.meshgrid(steps, steps, indexing="ij")
+    hue = np.arctan2(y, x) / math.tau % 1
+    radius = np.hypot(x, y)
+    sectors = radius <= radii.take((hue * len(radii)).astype(int), mode="clip")
+    ring = abs(radius - 1.035) < 0.02
+    colors = hsv2rgb(np.dstack([hue, np.full_like(hue, 0.8), np.full_like(hue, 0.95)]))
+    rgba = (np.dstack([colors, sectors | ring]) * 255).astype(np.uint8)
+    wheel = pg.ImageItem(rgba, axisOrder="col-major")
+    wheel.setRect(-_WHEEL_RADIUS, -_WHEEL_RADIUS, 2 * _WHEEL_RADIUS, 2 * _WHEEL_RADIUS)
+    return wheel
+
+
+def _rounded(shape: Any) -> Any:
+    """A shape as tuples, with no more digits than a mouse gives, to keep the copied call short."""
     values = np.array(shape, float)
-    digits = 4 - int(np.floor(np.log10(np.ptp(values, axis=0).min() or abs(values).max() or 1)))
-    rounded = np.round(values, digits).tolist()
+    extent = np.ptp(values, axis=0).min() or abs(values).max() or 1
+    rounded = np.round(values, 4 - math.floor(math.log10(extent))).tolist()
     return tuple(rounded) if values.ndim == 1 else [tuple(point) for point in rounded]

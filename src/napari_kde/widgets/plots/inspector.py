@@ -1,8 +1,10 @@
-"""A filter's weights at one pixel, and the density around it."""
+"""The plot of a filter's weights at one pixel, and of the density of the values around it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from napari import Viewer
 from qtpy.QtCore import Qt
@@ -12,45 +14,61 @@ from .canvas import COLOURS, Canvas, picture
 
 
 class InspectorPlot(Canvas):
+    """The pixels in the window beside their weights, above their local density."""
+
     def __init__(self, viewer: Viewer) -> None:
         self.explanation: Explanation | None = None
         super().__init__(viewer, height=280)
         self.readout.setText("Point at the image.")
 
     def draw(self, explanation: Explanation, position: Sequence[int], averaged: bool) -> None:
+        """Show the pixel at `position`. `averaged` says that values are means over channels."""
         self.explanation = explanation
         self.paint()
+        note = ", mean of the channels" if averaged else ""
         modes = ", ".join(f"{mode:.5g}" for mode in explanation.modes) or "none"
         self.readout.setText(
-            f"Pixel {tuple(position)}{', mean of the channels' * averaged}: "
-            f"{found.before:.5g} → {found.after:.5g}. Modes: {modes}."
+            f"Pixel {tuple(position)}{note}: "
+            f"{explanation.before:.5g} → {explanation.after:.5g}. Modes: {modes}."
         )
 
     def paint(self) -> None:
-        if (explanation := self.explanation) is None:
+        explanation = self.explanation
+        if explanation is None:
             return
-        fresh = not self.plots
+        first_time = not self.plots
         window, weights, density = self.arrange(3)
-        if fresh:
+        if first_time:  # the density spans both columns
             self.graphics.removeItem(density)
             self.graphics.addItem(density, 1, 0, colspan=2)
-        *plane, y, x = explanation.centre
-        for plot, values, name, colormap in (
-            (window, explanation.window, "Pixels", "gray"),
-            (weights, explanation.weights, "Weights", "magma"),
-        ):
-            shown = values[tuple(plane)].T
-            plot.addItem(picture(shown, (0, shown.shape[0]), (0, shown.shape[1]), colormap))
-            plot.plot([x + 0.5], [y + 0.5], symbol="+", symbolBrush=COLOURS[0], symbolPen=None)
-            plot.showAxes(False)
-            plot.setAspectLocked()
-            plot.invertY()
-            self.title(plot, name)
-        self.title(density, "Local density: modes, before (dashed), after")
-        density.hideAxis("left")
-        density.plot(explanation.values, explanation.density, pen=pg.mkPen(self.ink))
+        self._paint_window(window, "Pixels", explanation.window, explanation.centre, "gray")
+        self._paint_window(weights, "Weights", explanation.weights, explanation.centre, "magma")
+        self._paint_density(density, explanation)
+
+    def _paint_window(
+        self,
+        plot: pg.PlotItem,
+        title: str,
+        values: np.ndarray,
+        center: Sequence[int],
+        colormap: str,
+    ) -> None:
+        """The plane that holds the centre, which is marked with a cross."""
+        *plane, y, x = center
+        height, width = values.shape[-2:]
+        plot.addItem(picture(values[tuple(plane)].T, (0, width), (0, height), colormap))
+        plot.plot([x + 0.5], [y + 0.5], symbol="+", symbolBrush=COLOURS[0], symbolPen=None)
+        plot.showAxes(False)
+        plot.setAspectLocked()
+        plot.invertY()
+        self.title(plot, title)
+
+    def _paint_density(self, plot: pg.PlotItem, explanation: Explanation) -> None:
+        self.title(plot, "Local density: modes, before (dashed), after")
+        plot.hideAxis("left")
+        plot.plot(explanation.values, explanation.density, pen=pg.mkPen(self.ink))
         peaks = explanation.density[explanation.values.searchsorted(explanation.modes)]
-        density.plot(
+        plot.plot(
             explanation.modes,
             peaks,
             pen=None,
@@ -63,12 +81,10 @@ class InspectorPlot(Canvas):
             (explanation.before, Qt.PenStyle.DashLine),
             (explanation.after, Qt.PenStyle.SolidLine),
         ):
-            if abs(value) < float("inf"):
-                density.addLine(x=value, pen=pg.mkPen(COLOURS[0], style=style))
+            if math.isfinite(value):
+                plot.addLine(x=value, pen=pg.mkPen(COLOURS[0], style=style))
 
     def table(self) -> dict[str, Any]:
-        return (
-            {"value": self.explanation.values, "density": self.explanation.density}
-            if self.explanation
-            else {}
-        )
+        if self.explanation is None:
+            return {}
+        return {"value": self.explanation.values, "density": self.explanation.density}

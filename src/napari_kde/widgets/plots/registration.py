@@ -1,4 +1,4 @@
-"""Plots of a landscape of mutual information, and of drift."""
+"""Plots of mutual information over transform parameters, and of drift over time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +10,11 @@ from napari import Viewer
 from ...compute import Landscape, Registration
 from .canvas import COLOURS, Canvas, picture
 
+_RED = COLOURS[4]
+
 
 class LandscapePlot(Canvas):
-    """One plot for each estimator. Beyond two parameters, it shows the best over the others."""
+    """One plot for each estimator. Beyond two parameters, it shows the maximum over the others."""
 
     def __init__(self, viewer: Viewer | None) -> None:
         self.landscape = Landscape({}, {})
@@ -24,37 +26,38 @@ class LandscapePlot(Canvas):
         self.paint()
 
     def paint(self) -> None:
-        names, values = list(self.landscape.parameters), list(self.landscape.parameters.values())
+        names = list(self.landscape.parameters)
+        values = list(self.landscape.parameters.values())
         plots = self.arrange(len(self.landscape.information))
-        for k, (plot, (estimator, heights)) in enumerate(
-            zip(plots, self.landscape.information.items(), strict=True)
-        ):
-            best = list(self.landscape.best(estimator).values())
-            self.title(plot, estimator.replace("_", " "))
-            plot.setLabel("bottom", names[0])
-            plot.setLabel(
-                "left", (names[1] if len(names) > 1 else "MI, nats") if k % 2 == 0 else None
-            )
+        for k, (estimator, heights) in enumerate(self.landscape.information.items()):
+            plot = plots[k]
+            peak = list(self.landscape.best(estimator).values())
             if len(names) == 1:
                 plot.plot(values[0], heights, pen=pg.mkPen(COLOURS[k % len(COLOURS)], width=2))
-                best.append(heights.max())
+                peak.append(heights.max())
+                y_label = "MI, nats"
             else:
-                halves = [np.ptp(x) / max(len(x) - 1, 1) / 2 or 0.5 for x in values]
-                xs, ys = (
-                    (x[0] - half, x[-1] + half) for x, half in zip(values[:2], halves, strict=False)
-                )
-                plot.addItem(
-                    picture(heights.max(axis=tuple(range(2, len(names)))), xs, ys, "viridis")
-                )
-            plot.plot(best[:1], best[1:2], symbol="+", symbolBrush=COLOURS[4], symbolPen=None)
+                projection = heights.max(axis=tuple(range(2, len(names))))
+                plot.addItem(picture(projection, _extent(values[0]), _extent(values[1]), "viridis"))
+                y_label = names[1]
+            plot.plot([peak[0]], [peak[1]], symbol="+", symbolBrush=_RED, symbolPen=None)
+            self.title(plot, estimator.replace("_", " "))
+            plot.setLabel("bottom", names[0])
+            plot.setLabel("left", y_label if k % 2 == 0 else None)
 
     def table(self) -> dict[str, Any]:
         grids = np.meshgrid(*self.landscape.parameters.values(), indexing="ij")
         return dict(zip(self.landscape.parameters, grids, strict=True)) | self.landscape.information
 
 
+def _extent(centers: np.ndarray) -> tuple[float, float]:
+    """The outer edges of a row of pixels with these centres."""
+    step = np.ptp(centers) / max(len(centers) - 1, 1) or 1
+    return centers[0] - step / 2, centers[-1] + step / 2
+
+
 class DriftPlot(Canvas):
-    """The correction along each axis, by frame, with a red line at each bad frame."""
+    """The correction along each axis, by frame, with a red line at each unreliable frame."""
 
     def __init__(self, viewer: Viewer | None) -> None:
         self.registrations: Sequence[Registration] = []
@@ -66,25 +69,26 @@ class DriftPlot(Canvas):
         self.paint()
 
     def paint(self) -> None:
-        (plot,), columns = self.arrange(1), self.table()
+        (plot,) = self.arrange(1)
+        units = self.registrations[0].units or ["pixel"]
         self.legend(plot)
         plot.setLabel("bottom", "frame")
-        plot.setLabel("left", f"correction, {(self.registrations[0].units or ['pixel'])[-1]}")
-        for colour, name in zip(
-            COLOURS, [name for name in columns if name.startswith("shift")], strict=False
-        ):
-            plot.plot(columns[name], pen=pg.mkPen(colour, width=2), name=name[-1])
-        for frame in np.flatnonzero(np.logical_not(columns["reliable"])):
-            plot.addLine(x=frame, pen=pg.mkPen(COLOURS[4], width=2))
+        plot.setLabel("left", f"correction, {units[-1]}")
+        for color, (axis, shifts) in zip(COLOURS, self._shifts().items(), strict=False):
+            plot.plot(shifts, pen=pg.mkPen(color, width=2), name=axis)
+        for frame, registration in enumerate(self.registrations):
+            if not registration.reliable:
+                plot.addLine(x=frame, pen=pg.mkPen(_RED, width=2))
 
     def table(self) -> dict[str, Any]:
-        shifts = np.array([each.shift for each in self.registrations]).T
         return {
             "frame": range(len(self.registrations)),
-            **{
-                f"shift {axis}": each
-                for axis, each in zip("zyx"[3 - len(shifts) :], shifts, strict=True)
-            },
+            **{f"shift {axis}": shifts for axis, shifts in self._shifts().items()},
             "angle": [each.angle for each in self.registrations],
             "reliable": [each.reliable for each in self.registrations],
         }
+
+    def _shifts(self) -> dict[str, np.ndarray]:
+        """Every frame's shift, by the name of the axis."""
+        shifts = np.array([each.shift for each in self.registrations]).T
+        return dict(zip("zyx"[3 - len(shifts) :], shifts, strict=True))
