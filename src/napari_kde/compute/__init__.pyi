@@ -178,25 +178,27 @@ def chromaticity_density(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> ChromaticityDensity:
-    """How probable each colour's direction in RGB is, whatever its brightness.
+    """Estimate the density of chromaticity: a colour's direction in RGB, whatever its brightness.
 
-    Dark pixels, whose direction is uncertain, spread widely, and bright ones sharply.
+    A dark pixel, whose direction is uncertain, adds a wide peak, and a bright one a narrow peak.
 
     Parameters
     ----------
     rgb : ArrayLike
         Red, green and blue, on the last axis or on channel_axis. Zero is black.
     method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
-        Sum the density of colours over brightness, take it at one brightness, or put the same
-        kernel on every direction.
+        From colours to directions: integrate the RGB density over brightness (projected), take it
+        at one brightness (conditioned), or put the same kernel on every direction (kernel).
     bandwidth : float, optional
-        The width of the Gaussian on each colour. In the image's units.
+        The standard deviation of the Gaussian on each colour. By default from cross-validation. In
+        the image's units.
     kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
-        For the kernel method: its shape. Watson's points both ways.
+        For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
     concentration : float, optional
-        For the kernel method. Automatically as narrow as the bandwidth is at a typical colour.
+        For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
+        of typical brightness.
     components : int, optional
-        Replace the pixels by a mixture of this many.
+        Fit a mixture model with this many components, instead of a kernel on each pixel.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -215,8 +217,8 @@ def chromaticity_density(
 
     Examples
     --------
-    >>> found = chromaticity_density([[200, 0, 0]], bandwidth=20)
-    >>> found.pdf([[1, 0, 0], [0, 1, 0]]).round(1)
+    >>> density = chromaticity_density([[200, 0, 0]], bandwidth=20)
+    >>> density.pdf([[1, 0, 0], [0, 1, 0]]).round(1)
     array([16.1,  0. ])
     """
 
@@ -326,11 +328,11 @@ def density(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Density:
-    """How probable each value is. With channels, the value is their mean.
+    """Estimate the probability density of an image's values. Channels are averaged.
 
-    By isocontours, a bin's probability is the share of the interpolated image whose value lies in
-    it. That is exact, and smooth even with more bins than pixels. Interpolation narrows noise, so
-    it is not the share of the pixels in the bin. After Rajwade, Banerjee and Rangarajan (2009).
+    With the isocontour estimator, a bin's probability is the fraction of the interpolated image
+    whose value lies in the bin. That is exact, and smooth even with more bins than pixels.
+    Interpolation narrows noise, so it is not the fraction of the pixels in the bin.
 
     Parameters
     ----------
@@ -339,20 +341,20 @@ def density(
     bins : int, optional
         The number of bins.
     range : tuple[float, float], optional
-        (low, high). Values outside are left out. Automatically all but far outliers such as hot
-        pixels. In the image's units.
+        A (low, high) pair. Values outside it are left out. By default it holds all but far outliers
+        such as hot pixels. In the image's units.
     estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
-        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
-        pixel, or the distance to the k nearest.
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
     interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
-        For isocontours: the image between its pixels.
+        For the isocontour estimator: how to interpolate between pixels.
     kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
-        For the kernel estimator: its shape.
+        For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
-        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
-        the image's units.
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
     neighbors : int, optional
-        For knn: k. Automatically the root of the number of pixels.
+        For the knn estimator: k. By default the square root of the number of pixels.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -368,6 +370,11 @@ def density(
     -------
     Density
         With `probability`, `edges` and `entropy`.
+
+    References
+    ----------
+    A. Rajwade, A. Banerjee and A. Rangarajan (2009). Probability density estimation using
+    isocontours and isosurfaces: application to information theoretic image registration.
 
     Examples
     --------
@@ -391,9 +398,9 @@ def detect_foreground(
 ) -> Foreground:
     """Find what moves: the pixels whose value is improbable, given their values in other frames.
 
-    A pixel's density can have several modes, which allows for swaying and flicker. Changes of light
-    over the whole frame are fitted and removed. Beyond its outputs, memory does not grow with the
-    number of frames.
+    Each pixel has a kernel density of its values. It can have several modes, which allows for
+    swaying and flicker. Changes of illumination over the whole frame are fitted and removed. Apart
+    from the outputs, memory does not grow with the number of frames.
 
     Parameters
     ----------
@@ -402,18 +409,18 @@ def detect_foreground(
     tolerance : float, default 1.0
         Scales each pixel's bandwidth. Lower finds fainter objects, and more noise.
     window : int, optional
-        Learn from this many frames around each. Automatically the whole clip.
+        Learn the background from this many frames around each. By default the whole clip.
     training : Sequence[int], optional
-        Learn from these frames alone, and then freeze.
+        Learn the background from these frames only, and never update it.
     shadows : bool, optional
-        Dimmed background is not foreground. Automatically for three channels.
+        Suppress shadows, so that they count as background. By default on for three channels.
     threshold : float, default 0.15
-        A value is foreground if less than about this share of the samples are like it.
+        A pixel is foreground if less than about this fraction of its samples match it.
     samples : int, default 32
-        The frames that a model holds.
+        The number of frames in a background model.
     cleaning : int, default 2
-        Specks and gaps up to about this radius are removed, and holes filled. 0 leaves them. In
-        pixels of the finest axis.
+        Remove specks and gaps up to about this radius, and fill holes. 0 turns this off. In pixels
+        of the finest axis.
     channel_axis : int, optional
         The axis that holds channels, if any.
     mask : ArrayLike, optional
@@ -425,6 +432,11 @@ def detect_foreground(
     -------
     Foreground
         With `mask`, `background`, `subtracted` and `probability`.
+
+    References
+    ----------
+    A. Elgammal, D. Harwood and L. Davis (2000). Non-parametric model for background subtraction.
+    Computer Vision - ECCV 2000, 751-767. https://doi.org/10.1007/3-540-45053-X_48
 
     Examples
     --------
@@ -504,7 +516,7 @@ def hue_density(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> HueDensity:
-    """How probable each hue is. Grey pixels prefer none, where a histogram would call them red.
+    """Estimate the density of hue. Grey pixels spread evenly; a histogram would call them red.
 
     Hue is in radians, from 0 at red through green and blue to 2π.
 
@@ -513,18 +525,20 @@ def hue_density(
     rgb : ArrayLike
         Red, green and blue, on the last axis or on channel_axis. Zero is black.
     method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
-        Sum the density of colours over brightness, take it at one brightness, or put the same
-        kernel on every direction.
+        From colours to directions: integrate the RGB density over brightness (projected), take it
+        at one brightness (conditioned), or put the same kernel on every direction (kernel).
     bandwidth : float, optional
-        The width of the Gaussian on each colour. In the image's units.
+        The standard deviation of the Gaussian on each colour. By default from cross-validation. In
+        the image's units.
     kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
-        For the kernel method: its shape. Watson's points both ways.
+        For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
     concentration : float, optional
-        For the kernel method. Automatically as narrow as the bandwidth is at a typical colour.
+        For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
+        of typical brightness.
     components : int, optional
-        Replace the pixels by a mixture of this many.
+        Fit a mixture model with this many components, instead of a kernel on each pixel.
     bins : int, default 180
-        Bins over the circle.
+        The number of bins around the circle.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -538,7 +552,7 @@ def hue_density(
 
     Returns
     -------
-    Density
+    HueDensity
         With `probability`, `edges` and `entropy`.
 
     Examples
@@ -564,7 +578,7 @@ def joint_density(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> JointDensity:
-    """How probable each pair of values is, at the same place in two images on one grid.
+    """Estimate the joint density of two images' values. The images must be on the same grid.
 
     Parameters
     ----------
@@ -575,20 +589,20 @@ def joint_density(
     bins : int | Sequence[int], optional
         The number of bins, or one number for each image.
     range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
-        A (low, high) pair for each image. Values outside are left out. Automatically all but far
-        outliers such as hot pixels. In the image's units.
+        A (low, high) pair for each image. Values outside it are left out. By default it holds all
+        but far outliers such as hot pixels. In the image's units.
     estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
-        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
-        pixel, or the distance to the k nearest.
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
     interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
-        For isocontours: the image between its pixels.
+        For the isocontour estimator: how to interpolate between pixels.
     kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
-        For the kernel estimator: its shape.
+        For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
-        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
-        the image's units.
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
     neighbors : int, optional
-        For knn: k. Automatically the root of the number of pixels.
+        For the knn estimator: k. By default the square root of the number of pixels.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -604,6 +618,11 @@ def joint_density(
     -------
     JointDensity
         With `probability[bin of a, bin of b]`, `edges`, the entropies and `mutual_information`.
+
+    References
+    ----------
+    A. Rajwade, A. Banerjee and A. Rangarajan (2009). Probability density estimation using
+    isocontours and isosurfaces: application to information theoretic image registration.
 
     Examples
     --------
@@ -802,7 +821,7 @@ def mutual_information(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> float:
-    """How much one image's value tells of the other's at the same place, in nats.
+    """The mutual information of two images on the same grid, in nats, from their joint density.
 
     Parameters
     ----------
@@ -813,20 +832,20 @@ def mutual_information(
     bins : int | Sequence[int], optional
         The number of bins, or one number for each image.
     range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
-        A (low, high) pair for each image. Values outside are left out. Automatically all but far
-        outliers such as hot pixels. In the image's units.
+        A (low, high) pair for each image. Values outside it are left out. By default it holds all
+        but far outliers such as hot pixels. In the image's units.
     estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
-        Areas between isocontours of the interpolated image, counts of pixels, a kernel on each
-        pixel, or the distance to the k nearest.
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
     interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
-        For isocontours: the image between its pixels.
+        For the isocontour estimator: how to interpolate between pixels.
     kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
-        For the kernel estimator: its shape.
+        For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
-        For the kernel estimator: the Gaussian's width or the others' half-width, for each image. In
-        the image's units.
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
     neighbors : int, optional
-        For knn: k. Automatically the root of the number of pixels.
+        For the knn estimator: k. By default the square root of the number of pixels.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -1230,7 +1249,9 @@ def select(
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """Label each pixel by the shape that holds its value: from 1, the later shape winning, or 0.
+    """Label each pixel by the shape that contains its value.
+
+    Shapes are numbered from 1, and the later one wins where they overlap. Other pixels are 0.
 
     Parameters
     ----------
@@ -1242,8 +1263,8 @@ def select(
     space : Literal['value', 'joint', 'hue', 'chromaticity'], default 'value'
         Which density the shapes are drawn on. For joint, a and b are two channels.
     min_chroma : float, optional
-        Pixels no further than this from grey have no hue to select. Automatically above the noise,
-        and above the tint of a slide's bare glass. In the image's units.
+        For hues: pixels within this distance of grey are never selected. By default it is above the
+        noise, and above the tint of a slide's bare glass. In the image's units.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
