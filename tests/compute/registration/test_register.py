@@ -11,7 +11,7 @@ from skimage import data
 
 import scenes
 from napari_kde import compute
-from napari_kde.compute.registration import mutual_information, transforms
+from napari_kde.compute.registration import matrices, mutual_information
 from napari_kde.compute.registration.bfgs import exponential
 from napari_kde.compute.registration.estimators import Estimator
 
@@ -223,12 +223,12 @@ def test_the_gradient_is_that_of_the_information():
     )
     points, start = (
         np.pad(rng.uniform(-1, 1, (3000, 3)), ((0, 0), (0, 3))),
-        transforms.affine(12.0, 19),
+        matrices.affine(12.0, 19),
     )
     values = np.clip(
-        mutual_information.values_at(image, transforms.affine(12.0, 20), points, np.nan) ** 2, 0, 1
+        mutual_information.values_at(image, matrices.affine(12.0, 20), points, np.nan) ** 2, 0, 1
     )
-    gradient, basis = np.zeros(12), transforms.generators("affine", 3)
+    gradient, basis = np.zeros(12), matrices.generators("affine", 3)
     mutual_information.information(image, start, points, values, 12, gradient, np.empty((0, 12)))
 
     def at(step):

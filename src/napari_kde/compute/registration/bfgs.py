@@ -45,7 +45,7 @@ def exponential(step: np.ndarray, basis: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def ascend(
+def maximize(
     image: np.ndarray,
     start: np.ndarray,
     samples: tuple[np.ndarray, np.ndarray, int],

@@ -5,8 +5,8 @@ import numpy as np
 from ..engine.jit import kernel
 from ..engine.progress import Progress
 from ..engine.threads import parallel_map
-from . import transforms
-from .sampled_metric import Match
+from . import matrices
+from .sampled_metric import SampledMetric
 
 _BINS = 8
 # Look-ups that one search may make, by dimension. Beyond them shifts are tried further apart.
@@ -19,7 +19,7 @@ _OVERHANG = 0.3
 
 
 def search(
-    match: Match, linears: np.ndarray, count: int, bins: int, progress: Progress
+    match: SampledMetric, linears: np.ndarray, count: int, bins: int, progress: Progress
 ) -> np.ndarray:
     """The `count` most promising placements with these linear parts, best first. Up to 8 `bins`."""
     ndim = 2 if len(match.other.values) == 1 else 3
@@ -40,7 +40,7 @@ def search(
     anchors = (
         _centre_of_contrast(where, grid.values[*where.T]) - grid.from_world[:3, :3] @ linears @ own
     )
-    stride = np.maximum(np.rint(match.pitch / grid.pixel), 1).astype(int)
+    stride = np.maximum(np.rint(match.sample_spacing / grid.pixel), 1).astype(int)
     while (
         len(offsets) * len(match.points) * np.prod((shape + 2 * overhang) // stride + 1.0)
         > _LOOKUPS[ndim]
@@ -69,9 +69,11 @@ def search(
     turn, peak = np.unravel_index(
         np.argsort(-found[..., 0], None, kind="stable")[:count], found.shape[:2]
     )
-    landed = transforms.move(grid.to_world, firsts[turn] + shifts[found[turn, peak, 1].astype(int)])
+    landed = matrices.map_points(
+        grid.to_world, firsts[turn] + shifts[found[turn, peak, 1].astype(int)]
+    )
     return np.array(
-        [transforms.affine(a, b - a @ centre) for a, b in zip(linears[turn], landed, strict=True)]
+        [matrices.affine(a, b - a @ centre) for a, b in zip(linears[turn], landed, strict=True)]
     )
 
 

@@ -12,13 +12,13 @@ from ..engine.operation import image_operation
 from ..engine.options import Option
 from ..engine.progress import Progress, cancel_only, subprogress
 from ..engine.threads import parallel_map
-from . import transforms
+from . import matrices
 from .estimators import Estimator, check, information
-from .register import Placed, read_pair, sources, warm_up
+from .register import WorldImage, read_pair, warm_up, working_images
 from .registration import Registration
 
 PARAMETERS = ("angle", "shift_y", "shift_x", "shift_z", "scale", "scale_y", "scale_x", "shear")
-MOST_PLACEMENTS = 100_000
+MAX_TRANSFORMS = 100_000
 _PIXELS = 2**17
 
 
@@ -41,8 +41,8 @@ class Landscape(Plottable):
 
 @image_operation(read_pair, warm_up=warm_up)
 def landscape(
-    fixed: Placed,
-    moving: Placed,
+    fixed: WorldImage,
+    moving: WorldImage,
     parameters: Annotated[
         Mapping[str, Sequence[float]],
         Option(
@@ -80,14 +80,14 @@ def landscape(
     ):
         if not given or set(given) - set(known):
             raise ValueError(f"Choose each {kind} from {', '.join(known)}, not {list(given)}.")
-    if not 0 < np.prod(shape, dtype=float) <= MOST_PLACEMENTS:
+    if not 0 < np.prod(shape, dtype=float) <= MAX_TRANSFORMS:
         raise ValueError(f"parameters must give 1 to {MOST_PLACEMENTS:,} placements, not {shape}.")
 
-    a, b = sources(fixed, moving, cancel_only(progress), _PIXELS)
+    a, b = working_images(fixed, moving, cancel_only(progress), _PIXELS)
     if "shift_z" in values and a.image.ndim == 2:
         raise ValueError("shift_z is for 3D images.")
-    start = transforms.embed((around or Registration(np.eye(4))).matrix)
-    centre = transforms.move(start, b.centre[None])[0]
+    start = matrices.embed((around or Registration(np.eye(4))).matrix)
+    centre = matrices.map_points(start, b.centre[None])[0]
     backs = [
         np.linalg.inv(
             _motion(
@@ -117,4 +117,4 @@ def _motion(given: Mapping[str, float], centre: np.ndarray, ndim: int) -> np.nda
         Rotation.from_euler("x", given.get("angle", 0), degrees=True).as_matrix() @ shear * scales
     )
     shift = [given.get(f"shift_{axis}", 0) for axis in "zyx"]
-    return transforms.affine(linear, centre + shift - linear @ centre)
+    return matrices.affine(linear, centre + shift - linear @ centre)

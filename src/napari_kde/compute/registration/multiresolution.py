@@ -6,11 +6,11 @@ import numpy as np
 
 from ..engine.progress import Progress, subprogress
 from ..engine.threads import parallel_map
-from . import transforms
+from . import matrices
 from .global_search import search
+from .matrices import LinearModel
 from .pyramid import Feature, Grid, Pyramid
-from .sampled_metric import Match
-from .transforms import Model
+from .sampled_metric import SampledMetric
 
 # The cells across the smaller field at the coarsest level, by dimension.
 _CELLS = {2: 24**2, 3: 14**3}
@@ -28,40 +28,42 @@ _SHARPEST = 0.6
 
 @dataclass(frozen=True)
 class Candidate:
-    placement: np.ndarray
+    matrix: np.ndarray
     score: float = 0.0
     current: bool = False  # whether it is where the starting placement leads
 
 
-class Alignment:
+class ImagePair:
     """Two images. A placement maps the world of the first, the smaller field, to the second's."""
 
-    def __init__(self, first: Pyramid, second: Pyramid, model: Model, ndim: int) -> None:
+    def __init__(self, first: Pyramid, second: Pyramid, model: LinearModel, ndim: int) -> None:
         self.first, self.second, self.model, self.ndim = first, second, model, ndim
-        self.basis = transforms.generators(model, ndim)
+        self.basis = matrices.generators(model, ndim)
         finest = self._finest = max(first.finest, second.finest)
-        self.coarsest = max(first.working.pitch_for(_CELLS[ndim]), finest)
+        self.coarsest = max(first.working.spacing_for(_CELLS[ndim]), finest)
         noise = max(first.noise * first.finest, second.noise * second.finest)
         self.final = max(finest * _SHARPEST, min(noise / _NOISE_LEFT, 2 * finest, self.coarsest))
 
-    def pitch(self, level: int) -> float:
+    def sample_spacing(self, level: int) -> float:
         """Levels count from the coarsest."""
         return max(self.coarsest / 2**level, self.final, self._finest if level < 3 else 0)
 
-    def pair(self, pitch: float, feature: Feature) -> tuple[Grid, Grid]:
-        return self.first.level(pitch, feature), self.second.level(pitch, feature)
+    def pair(self, sample_spacing: float, feature: Feature) -> tuple[Grid, Grid]:
+        return self.first.level(sample_spacing, feature), self.second.level(sample_spacing, feature)
 
-    def match(self, level: int, feature: Feature, count: int) -> Match:
-        match = Match.of(*self.pair(self.pitch(level), feature), self.pitch(level), count)
+    def match(self, level: int, feature: Feature, count: int) -> SampledMetric:
+        match = SampledMetric.of(
+            *self.pair(self.sample_spacing(level), feature), self.sample_spacing(level), count
+        )
         # Edges go with edges. On few samples, no finer relation is worth its noise.
-        return replace(match, most_bins=5) if feature == "edges" and level < 3 else match
+        return replace(match, max_bins=5) if feature == "edges" and level < 3 else match
 
-    def compete(
+    def rank_candidates(
         self,
         feature: Feature,
         effort: int,
         start: np.ndarray,
-        searched: Model | None,
+        searched: LinearModel | None,
         progress: Progress,
     ) -> list[Candidate]:
         """The distinct placements that are left after the first levels, best first.
@@ -74,12 +76,12 @@ class Alignment:
         samples = 3 if effort else 1
         if searched:
             match = self.match(effort, feature, _SEARCH_SAMPLES * samples)
-            linears = start[:3, :3] @ transforms.orientations(searched, self.ndim, more)
+            linears = start[:3, :3] @ matrices.orientations(searched, self.ndim, more)
             found = search(
                 match,
                 linears,
                 rounds[0][0] * more,
-                min(match.most_bins, 8),
+                min(match.max_bins, 8),
                 subprogress(progress, 0, 0.5),
             )
             candidates += map(Candidate, found)
@@ -88,32 +90,32 @@ class Alignment:
                 candidates = [x for rank, x in enumerate(candidates) if rank < kept or x.current]
             match = self.match(min(k + effort, 2), feature, count * samples)
             # Shear and stretch would let a wrong placement fit the outline, so they come later.
-            model: Model = "similarity" if self.model == "affine" and k == 0 else self.model
+            model: LinearModel = "similarity" if self.model == "affine" and k == 0 else self.model
             part = subprogress(progress, (3 + k) / 6, (4 + k) / 6)
             candidates = _refined(
-                candidates, match, transforms.generators(model, self.ndim), start, part
+                candidates, match, matrices.generators(model, self.ndim), start, part
             )
         return candidates
 
     def finish(
-        self, feature: Feature, placement: np.ndarray, progress: Progress
-    ) -> tuple[np.ndarray, Match]:
+        self, feature: Feature, matrix: np.ndarray, progress: Progress
+    ) -> tuple[np.ndarray, SampledMetric]:
         """The placement refined down to the last level, and that level."""
         level = 3
-        while self.pitch(level) > 2.5 * self.final:
-            placement = self.match(level, feature, 20_000).refine(placement, self.basis, 0.02)
+        while self.sample_spacing(level) > 2.5 * self.final:
+            matrix = self.match(level, feature, 20_000).refine(matrix, self.basis, 0.02)
             level += 1
         if progress:
             progress(0.5)
         match = self.match(
             level + 2, feature, int(np.clip(self.first.working.values.size, *_FINAL_SAMPLES))
         )
-        return match.refine(placement, self.basis, 0.003), match
+        return match.refine(matrix, self.basis, 0.003), match
 
 
 def _refined(
     candidates: list[Candidate],
-    match: Match,
+    match: SampledMetric,
     basis: np.ndarray,
     start: np.ndarray,
     progress: Progress,
@@ -122,15 +124,15 @@ def _refined(
     back = np.linalg.inv(start[:3, :3])
 
     def work(each: Candidate) -> Candidate:
-        placement = match.refine(each.placement, basis, 0.05)
-        scales = np.linalg.svd(placement[:3, :3] @ back, compute_uv=False)
+        matrix = match.refine(each.matrix, basis, 0.05)
+        scales = np.linalg.svd(matrix[:3, :3] @ back, compute_uv=False)
         if scales.min() > _WILDEST_SCALE and scales.max() < 1 / _WILDEST_SCALE:
-            return Candidate(placement, match.score(placement), each.current)
-        return replace(each, score=match.score(each.placement))
+            return Candidate(matrix, match.score(matrix), each.current)
+        return replace(each, score=match.score(each.matrix))
 
     ranked = sorted(parallel_map(work, candidates, progress), key=lambda each: -each.score)
-    placements = np.array([each.placement for each in ranked])
-    close = match.distance(placements[:, None], placements) <= match.pitch
+    stacked = np.array([each.matrix for each in ranked])
+    close = match.distance(stacked[:, None], stacked) <= match.sample_spacing
     kept: dict[int, Candidate] = {}
     for rank, each in enumerate(ranked):
         twin = next((k for k in kept if close[rank, k]), rank)

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..engine.progress import Progress
 from ..engine.threads import parallel_map
-from . import transforms
-from .pyramid import BLUR, Feature, Grid, described
-from .reading import Source
-from .sampled_metric import FEWEST, Match, scatter
+from . import matrices
+from .pyramid import BLUR, Feature, Grid, feature_image
+from .reading import WorkingImage
+from .sampled_metric import MIN_SAMPLES, SampledMetric, jittered_samples
 
 # By dimension: patches, and how many pixels each reaches from its centre.
 _PATCHES = {2: (16, 48), 3: (12, 11)}
@@ -19,18 +19,18 @@ _SAMPLES = 100_000
 
 
 def patches(
-    first: Source,
-    second: Source,
-    match: Match,
-    placement: np.ndarray,
+    first: WorkingImage,
+    second: WorkingImage,
+    match: SampledMetric,
+    matrix: np.ndarray,
     pixel: float,
     feature: Feature,
     progress: Progress,
 ) -> list[tuple[Grid, Grid]]:
     """Pairs of patches that are spread over the overlap, each where the match has most contrast."""
     count, reach = _PATCHES[first.image.ndim]
-    inside = match.overlapping(placement)
-    if len(inside.points) < FEWEST:
+    inside = match.overlapping(matrix)
+    if len(inside.points) < MIN_SAMPLES:
         return []
     # Neighbours in the list are neighbours in the image.
     contrast = np.abs(np.diff(inside.values, prepend=inside.values[0]))
@@ -44,14 +44,14 @@ def patches(
 
     def work(centre: np.ndarray) -> tuple[Grid, Grid]:
         a = first.around(centre[None], reach * pixel, pixel)
-        b = second.around(transforms.move(placement, a.corners), _SLACK * pixel, pixel)
-        a, b = (described(grid.blurred(BLUR * pixel), pixel, feature) for grid in (a, b))
+        b = second.around(matrices.map_points(matrix, a.corners), _SLACK * pixel, pixel)
+        a, b = (feature_image(grid.blurred(BLUR * pixel), pixel, feature) for grid in (a, b))
         return a, b
 
-    return parallel_map(work, list(transforms.move(match.frame, np.array(chosen))), progress)
+    return parallel_map(work, list(matrices.map_points(match.frame, np.array(chosen))), progress)
 
 
-def mosaic(pairs: Sequence[tuple[Grid, Grid]], pitch: float) -> Match:
+def mosaic(pairs: Sequence[tuple[Grid, Grid]], sample_spacing: float) -> SampledMetric:
     """One match of all the patches. The seconds lie one below another, with a gap between."""
     depth, height, width = np.max([b.values.shape for _, b in pairs], axis=0)
     values = np.full((depth, len(pairs) * (height + 1), width), np.nan, np.float32)
@@ -59,8 +59,8 @@ def mosaic(pairs: Sequence[tuple[Grid, Grid]], pitch: float) -> Match:
     for k, (a, b) in enumerate(pairs):
         z, y, x = b.values.shape
         values[:z, k * (height + 1) :][:, :y, :x] = b.values
-        points, seen = scatter(a, _SAMPLES // len(pairs))
+        points, seen = jittered_samples(a, _SAMPLES // len(pairs))
         points[:, 3:] = (0, k * (height + 1), 0) - (model.from_world @ b.to_world)[:3, 3]
         samples.append((points, seen))
     points, seen = (np.concatenate(each) for each in zip(*samples, strict=True))
-    return Match.at(points, seen, Grid(values, model.to_world), pitch)
+    return SampledMetric.at(points, seen, Grid(values, model.to_world), sample_spacing)

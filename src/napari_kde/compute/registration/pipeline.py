@@ -7,13 +7,13 @@ import numpy as np
 from ..engine.progress import Progress, subprogress
 from . import patch_refinement
 from .estimators import Estimator, information
-from .multiresolution import Alignment, Candidate
+from .matrices import LinearModel
+from .multiresolution import Candidate, ImagePair
 from .parabolic_refinement import polish
 from .pyramid import Feature
-from .reading import Source
+from .reading import WorkingImage
 from .registration import Registration
 from .reliability import evidence
-from .transforms import Model
 
 # Evidence that counts, in standard deviations. The best of a search between unrelated images is
 # nearly always below 3.
@@ -30,20 +30,20 @@ _POLISH_POINTS = {2: 40_000, 3: 25_000}
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class SearchResult:
     feature: Feature
-    placement: np.ndarray
+    matrix: np.ndarray
     evidence: float
     rival: float  # the best score of a quite different placement, as a share of this one's
     current: bool
 
 
 def solve(
-    fixed: Source,
-    moving: Source,
+    fixed: WorkingImage,
+    moving: WorkingImage,
     start: np.ndarray,
-    model: Model,
-    searched: Model | None,
+    model: LinearModel,
+    searched: LinearModel | None,
     estimator: Estimator,
     progress: Progress,
 ) -> Registration:
@@ -60,33 +60,31 @@ def solve(
         if source.pyramid.blank:
             return result(start, 0.0, f"The {name} image is blank: it has one value, or none.")
     # The smaller field is sampled. Between equal ones, rounding must not decide.
-    swapped = fixed.pyramid.working.pitch_for(1) < 0.99 * moving.pyramid.working.pitch_for(1)
+    swapped = fixed.pyramid.working.spacing_for(1) < 0.99 * moving.pyramid.working.spacing_for(1)
     first, second = (fixed, moving) if swapped else (moving, fixed)
-    alignment = Alignment(first.pyramid, second.pyramid, model, ndim)
+    pair = ImagePair(first.pyramid, second.pyramid, model, ndim)
     begin = np.linalg.inv(start) if swapped else start
 
-    verdict = _search(alignment, begin, searched, subprogress(progress, 0, 0.6))
-    placement, score = _refine(
-        alignment, first, second, verdict, estimator, subprogress(progress, 0.6, 1)
-    )
+    verdict = _search(pair, begin, searched, subprogress(progress, 0, 0.6))
+    matrix, score = _refine(pair, first, second, verdict, estimator, subprogress(progress, 0.6, 1))
     return result(
-        np.linalg.inv(placement) if swapped else placement, score, _doubt(verdict, searched)
+        np.linalg.inv(matrix) if swapped else matrix, score, failure_reason(verdict, searched)
     )
 
 
 def _search(
-    alignment: Alignment, start: np.ndarray, searched: Model | None, progress: Progress
-) -> _Verdict:
+    pair: ImagePair, start: np.ndarray, searched: LinearModel | None, progress: Progress
+) -> SearchResult:
     """A quick search by intensity and, only while the answer is in doubt, slower ones."""
 
-    def attempt(k: int, feature: Feature, effort: int) -> _Verdict:
+    def attempt(k: int, feature: Feature, effort: int) -> SearchResult:
         part = subprogress(progress, k / 4, (k + 1) / 4)
-        return _judge(alignment, feature, alignment.compete(feature, effort, start, searched, part))
+        return _judge(pair, feature, pair.rank_candidates(feature, effort, start, searched, part))
 
-    def better(a: _Verdict, b: _Verdict) -> _Verdict:
+    def better(a: SearchResult, b: SearchResult) -> SearchResult:
         return b if b.evidence > _OVERRULE * max(a.evidence, 1) else a
 
-    flat, verdict = alignment.ndim == 2, attempt(0, "intensity", 0)
+    flat, verdict = pair.ndim == 2, attempt(0, "intensity", 0)
     # Close rivals are a sign that only an outline was matched, as of a round specimen.
     if verdict.evidence < _CLEAR or verdict.rival > _CLEAR_LEAD:
         verdict = better(verdict, attempt(1, "edges", int(flat)))
@@ -97,25 +95,23 @@ def _search(
     return verdict
 
 
-def _judge(alignment: Alignment, feature: Feature, candidates: list[Candidate]) -> _Verdict:
+def _judge(pair: ImagePair, feature: Feature, candidates: list[Candidate]) -> SearchResult:
     close = [each for each in candidates if each.score >= 0.85 * candidates[0].score]
     tied: list[Candidate] = [x for x in close if x.current and x.score >= _TIE * close[0].score]
     # Scores of edges are faint and noisy, so among close ones the evidence decides.
     entered = tied or (close if feature == "edges" else close[:1])
-    strength, best = max(
-        ((evidence(alignment, x.placement), x) for x in entered), key=lambda x: x[0]
-    )
-    coarse = alignment.match(0, feature, 100)
+    strength, best = max(((evidence(pair, x.matrix), x) for x in entered), key=lambda x: x[0])
+    coarse = pair.match(0, feature, 100)
     rivals = [
         each.score
         for each in candidates
-        if coarse.distance(each.placement, best.placement) > 1.5 * coarse.pitch
+        if coarse.distance(each.matrix, best.matrix) > 1.5 * coarse.sample_spacing
     ]
     share = max(rivals, default=0) / (best.score or 1)
-    return _Verdict(feature, best.placement, strength, share, best.current)
+    return SearchResult(feature, best.matrix, strength, share, best.current)
 
 
-def _doubt(verdict: _Verdict, searched: Model | None) -> str:
+def failure_reason(verdict: SearchResult, searched: LinearModel | None) -> str:
     if verdict.evidence < _CONVINCING:
         remedy = "Check the pixel sizes and the model." if searched else "Try search='global'."
         return (
@@ -131,34 +127,34 @@ def _doubt(verdict: _Verdict, searched: Model | None) -> str:
 
 
 def _refine(
-    alignment: Alignment,
-    first: Source,
-    second: Source,
-    verdict: _Verdict,
+    pair: ImagePair,
+    first: WorkingImage,
+    second: WorkingImage,
+    verdict: SearchResult,
     estimator: Estimator,
     progress: Progress,
 ) -> tuple[np.ndarray, float]:
     """The placement to its last digit, and the information there."""
-    feature, basis = verdict.feature, alignment.basis
-    placement, match = alignment.finish(feature, verdict.placement, subprogress(progress, 0, 0.3))
-    pairs, whole = [alignment.pair(match.pitch, feature)], match
+    feature, basis = verdict.feature, pair.basis
+    matrix, match = pair.finish(feature, verdict.matrix, subprogress(progress, 0, 0.3))
+    pairs, whole = [pair.pair(match.sample_spacing, feature)], match
     pixel = max(first.pyramid.finest, second.pyramid.finest)
     native = max(first.finest, second.finest)
     while pixel > 1.01 * native and verdict.evidence >= _CONVINCING:
         pixel = max(pixel / 4, native)
         found = patch_refinement.patches(
-            first, second, whole, placement, pixel, feature, subprogress(progress, 0.3, 0.6)
+            first, second, whole, matrix, pixel, feature, subprogress(progress, 0.3, 0.6)
         )
         if not found:
             break
         finer = patch_refinement.mosaic(found, pixel)
-        refined = finer.refine(placement, basis, 0.003)
+        refined = finer.refine(matrix, basis, 0.003)
         # Patches of mere noise, or of tissue that has deformed, must not undo the whole's answer.
-        if whole.score(refined) < 0.99 * whole.score(placement):
+        if whole.score(refined) < 0.99 * whole.score(matrix):
             break
-        pairs, match, placement = found, finer, refined
+        pairs, match, matrix = found, finer, refined
 
-    named = information(pairs, estimator, _BINS, _POLISH_POINTS[alignment.ndim], placement)
+    named = information(pairs, estimator, _BINS, _POLISH_POINTS[pair.ndim], matrix)
     if estimator != "kernel":
-        placement = polish(named, match, placement, basis, subprogress(progress, 0.6, 1))
-    return placement, named(placement)
+        matrix = polish(named, match, matrix, basis, subprogress(progress, 0.6, 1))
+    return matrix, named(matrix)

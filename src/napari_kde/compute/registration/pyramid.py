@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..common.separable import smooth
-from . import transforms
+from . import matrices
 
 Feature: TypeAlias = Literal["intensity", "edges"]
 
@@ -44,7 +44,7 @@ class Grid:
     @property
     def corners(self) -> np.ndarray:
         ends = itertools.product(*((0, n - 1) for n in self.values.shape))
-        return transforms.move(self.to_world, np.array(list(ends)))
+        return matrices.map_points(self.to_world, np.array(list(ends)))
 
     @functools.cached_property
     def surround(self) -> float:
@@ -54,27 +54,31 @@ class Grid:
         low, middle, high = border[[len(border) // 7, len(border) // 2, -1 - len(border) // 7]]
         return float(middle) if high - low < _FLAT else math.nan
 
-    def pitch_for(self, cells: float) -> float:
+    def spacing_for(self, cells: float) -> float:
         """The pitch that divides the field into this many cells, with a thin axis as one."""
         extents = sorted((self.pixel * self.values.shape)[self.extended].tolist(), reverse=True)
         return max((math.prod(extents[:n]) / cells) ** (1 / n) for n in range(1, len(extents) + 1))
 
-    def cells(self, pitch: float) -> np.ndarray:
+    def cells(self, sample_spacing: float) -> np.ndarray:
         """How many steps of at most this pitch span each axis. Rounding never adds one."""
-        return np.ceil((np.array(self.values.shape) - 1) * self.pixel / pitch - 1e-6).astype(int)
+        return np.ceil(
+            (np.array(self.values.shape) - 1) * self.pixel / sample_spacing - 1e-6
+        ).astype(int)
 
     def blurred(self, width: float) -> "Grid":
         """Smoothed by a Gaussian of this width in the world, with the missing left missing."""
         widths = np.where(self.extended, width / self.pixel, 0)
         return Grid(gaussian(self.values, widths), self.to_world)
 
-    def thinned(self, pitch: float) -> "Grid":
+    def subsampled(self, sample_spacing: float) -> "Grid":
         """With as few of its pixels as keep them within `pitch` of each other."""
         shape = np.array(self.values.shape)
-        steps = np.clip(pitch / self.pixel + 1e-6, 1, np.maximum(shape // 3, 1)).astype(int)
+        steps = np.clip(sample_spacing / self.pixel + 1e-6, 1, np.maximum(shape // 3, 1)).astype(
+            int
+        )
         starts = (shape - 1) % steps // 2
         kept = self.values[tuple(slice(a, None, n) for a, n in zip(starts, steps, strict=True))]
-        return Grid(np.ascontiguousarray(kept), self.to_world @ transforms.affine(steps, starts))
+        return Grid(np.ascontiguousarray(kept), self.to_world @ matrices.affine(steps, starts))
 
     def stretched(self, span: tuple[np.float32, np.float32] | None = None) -> "Grid":
         """With the span, or else nearly all values, from 0 to 1, and the rest clipped."""
@@ -104,18 +108,20 @@ def value_range(values: np.ndarray) -> tuple[np.float32, np.float32]:
     return (low, high) if low < high else (np.float32(0), np.float32(1))
 
 
-def described(grid: Grid, pitch: float, feature: Feature) -> Grid:
+def feature_image(grid: Grid, sample_spacing: float, feature: Feature) -> Grid:
     """What is compared of an image that is already smoothed for the pitch."""
-    return _edges(grid, pitch) if feature == "edges" else grid
+    return _edges(grid, sample_spacing) if feature == "edges" else grid
 
 
-def _edges(grid: Grid, pitch: float) -> Grid:
+def _edges(grid: Grid, sample_spacing: float) -> Grid:
     """The gradient's size over its local mean: alike in two images that share only outlines."""
     energy = np.zeros_like(grid.values)
     for axis in np.flatnonzero(grid.extended):
-        energy += (np.gradient(grid.values, axis=axis) * np.float32(pitch / grid.pixel[axis])) ** 2
+        energy += (
+            np.gradient(grid.values, axis=axis) * np.float32(sample_spacing / grid.pixel[axis])
+        ) ** 2
     slope = Grid(np.sqrt(energy), grid.to_world)
-    around = slope.blurred(4 * pitch).values
+    around = slope.blurred(4 * sample_spacing).values
     floor = np.float32(0.3 * np.nansum(around) / around.size + 1e-20)
     return Grid(slope.values / (slope.values + around + floor), grid.to_world)
 
@@ -140,19 +146,19 @@ class Pyramid:
         bends = bends[bends > 0]
         return float(np.median(bends)) / 0.6745 / math.sqrt(6) if bends.size else 0.0
 
-    def level(self, pitch: float, feature: Feature) -> Grid:
+    def level(self, sample_spacing: float, feature: Feature) -> Grid:
         """Smoothed so that samples `pitch` apart would miss little."""
-        if (pitch, feature) not in self._levels:
-            self._levels[pitch, feature] = described(
-                self._smoothed(pitch), pitch, feature
+        if (sample_spacing, feature) not in self._levels:
+            self._levels[sample_spacing, feature] = feature_image(
+                self._smoothed(sample_spacing), sample_spacing, feature
             ).stretched()
-        return self._levels[pitch, feature]
+        return self._levels[sample_spacing, feature]
 
-    def _smoothed(self, pitch: float) -> Grid:
-        if pitch not in self._blurred:
-            finer = pitch / 2 if pitch > 3 * self.finest else 0.0
-            blurred = self._smoothed(finer).blurred(BLUR * math.sqrt(pitch**2 - finer**2))
-            self._blurred[pitch] = blurred.thinned(
-                pitch / 2 if self.working.values.shape[0] == 1 else pitch
+    def _smoothed(self, sample_spacing: float) -> Grid:
+        if sample_spacing not in self._blurred:
+            finer = sample_spacing / 2 if sample_spacing > 3 * self.finest else 0.0
+            blurred = self._smoothed(finer).blurred(BLUR * math.sqrt(sample_spacing**2 - finer**2))
+            self._blurred[sample_spacing] = blurred.subsampled(
+                sample_spacing / 2 if self.working.values.shape[0] == 1 else sample_spacing
             )
-        return self._blurred[pitch]
+        return self._blurred[sample_spacing]

@@ -13,7 +13,7 @@ from ..engine.blocks import Block, Tiling
 from ..engine.execute import reduce_blocks
 from ..engine.image import ImageArray, brightness
 from ..engine.progress import Progress
-from . import transforms
+from . import matrices
 from .pyramid import Grid, Pyramid
 
 # Larger images are binned to this many pixels. Their detail is read in patches at the end.
@@ -24,7 +24,7 @@ _FARTHEST = 30
 Sums = list[tuple[tuple[slice, ...], np.ndarray]]
 
 
-class Source:
+class WorkingImage:
     """An image and its place in the world, read on one scale of values."""
 
     def __init__(
@@ -46,10 +46,10 @@ class Source:
         )
 
         ratio = np.divide(self.image.shape, coarse.shape)
-        placed = to_world @ transforms.affine(ratio, (ratio - 1) / 2)
+        placed = to_world @ matrices.affine(ratio, (ratio - 1) / 2)
         factors = _binning(coarse, np.linalg.norm(placed[:3, :3], axis=0), pixels)
         values = self._binned(coarse, factors, progress)
-        self.pyramid = Pyramid(Grid(values, placed @ transforms.affine(factors, (factors - 1) / 2)))
+        self.pyramid = Pyramid(Grid(values, placed @ matrices.affine(factors, (factors - 1) / 2)))
 
     @property
     def pixel(self) -> np.ndarray:
@@ -61,19 +61,19 @@ class Source:
 
     @property
     def centre(self) -> np.ndarray:
-        return transforms.move(self.to_world, (np.array([self.image.shape]) - 1) / 2)[0]
+        return matrices.map_points(self.to_world, (np.array([self.image.shape]) - 1) / 2)[0]
 
     def around(self, points: np.ndarray, reach: float, pixel: float) -> Grid:
         """The box within `reach` of these world points, binned to about `pixel`, from 0 to 1."""
         shape = np.array(self.image.shape)
-        indices = transforms.move(np.linalg.inv(self.to_world), points)
+        indices = matrices.map_points(np.linalg.inv(self.to_world), points)
         factors = np.clip(pixel / self.pixel + 1e-6, 1, np.maximum(shape // 4, 1)).astype(int)
         margin, least = reach / self.pixel, np.minimum(2 * factors, shape)
         start = np.clip(indices.min(axis=0) - margin, 0, shape - least).astype(int)
         stop = np.clip(indices.max(axis=0) + margin + 1, start + least, shape).astype(int)
         z, y, x = itertools.starmap(slice, zip(start.tolist(), stop.tolist(), strict=True))
         values = self._binned(self.image.part((), (z, y, x)), factors, None)
-        placed = self.to_world @ transforms.affine(factors, start + (factors - 1) / 2)
+        placed = self.to_world @ matrices.affine(factors, start + (factors - 1) / 2)
         return Grid(values, placed).stretched(self.pyramid.range)
 
     def _binned(self, image: ImageArray, factors: np.ndarray, progress: Progress) -> np.ndarray:
@@ -103,7 +103,7 @@ class Source:
         return np.divide(sums[0], sums[1], out=np.full(counts, np.nan, np.float32), where=enough)
 
 
-def levels_of(data: Any, channel_axis: int | None, mask: Any, name: str) -> list[ImageArray]:
+def read_levels(data: Any, channel_axis: int | None, mask: Any, name: str) -> list[ImageArray]:
     """An image, or each level of a multiscale one, checked."""
     several = isinstance(data, Sequence) and len({np.shape(level) for level in data[:2]}) > 1
     first, *others = data if several else [data]
@@ -113,13 +113,13 @@ def levels_of(data: Any, channel_axis: int | None, mask: Any, name: str) -> list
     levels = [image]
     for level in others:
         coarse = ImageArray.of(level, channel_axis=channel_axis, name=name)
-        thinned = image.mask
-        for axis in image.spatial_axes if thinned is not None else ():
-            ratio = thinned.shape[axis] / coarse.data.shape[axis]
-            thinned = np.take(
-                thinned, ((np.arange(coarse.data.shape[axis]) + 0.5) * ratio).astype(int), axis
+        subsampled = image.mask
+        for axis in image.spatial_axes if subsampled is not None else ():
+            ratio = subsampled.shape[axis] / coarse.data.shape[axis]
+            subsampled = np.take(
+                subsampled, ((np.arange(coarse.data.shape[axis]) + 0.5) * ratio).astype(int), axis
             )
-        levels.append(replace(coarse, mask=thinned))
+        levels.append(replace(coarse, mask=subsampled))
     return levels
 
 

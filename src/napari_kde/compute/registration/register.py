@@ -9,57 +9,62 @@ from ..engine.image import ChannelAxis, ImageArray, MaskInput
 from ..engine.operation import image_operation
 from ..engine.options import Option
 from ..engine.progress import Progress, subprogress
-from . import estimators, transforms
+from . import estimators, matrices
 from .estimators import Estimator
+from .matrices import LinearModel
 from .pipeline import solve
-from .reading import WORKING_PIXELS, Source, levels_of
+from .reading import WORKING_PIXELS, WorkingImage, read_levels
 from .registration import Registration
-from .transforms import Model
 
-Picture: TypeAlias = Annotated[
+ImageLevels: TypeAlias = Annotated[
     ArrayLike, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
 ]
 ModelOption: TypeAlias = Annotated[
-    Model, Option("What may change: shift; and turn (rigid); and scale (similarity); and shear.")
+    LinearModel,
+    Option("What may change: shift; and turn (rigid); and scale (similarity); and shear."),
 ]
 EstimatorOption: TypeAlias = Annotated[
     Estimator, Option("The estimate of the joint density that decides the answer.", advanced=True)
 ]
-Placement: TypeAlias = Annotated[
+ToWorld: TypeAlias = Annotated[
     Any, Option("The homogeneous matrix from the image's indices to the world. Default: identity.")
 ]
 
 
-class Pair(TypedDict, total=False):
+class PairLayout(TypedDict, total=False):
     """How two arrays are to be read."""
 
-    fixed_to_world: Placement
-    moving_to_world: Placement
+    fixed_to_world: ToWorld
+    moving_to_world: ToWorld
     fixed_mask: MaskInput
     moving_mask: MaskInput
     fixed_channel_axis: ChannelAxis
     moving_channel_axis: ChannelAxis
 
 
-class Placed(NamedTuple):
+class WorldImage(NamedTuple):
     """A checked image, with any coarser levels of it, and its matrix from indices to the world."""
 
     levels: list[ImageArray]
     to_world: np.ndarray
 
 
-def sources(
-    fixed: Placed, moving: Placed, progress: Progress, pixels: int = WORKING_PIXELS
-) -> tuple[Source, Source]:
+def working_images(
+    fixed: WorldImage, moving: WorldImage, progress: Progress, pixels: int = WORKING_PIXELS
+) -> tuple[WorkingImage, WorkingImage]:
     """Both images, read."""
-    first = Source(*fixed, subprogress(progress, 0, 0.5), pixels)
-    return first, Source(*moving, subprogress(progress, 0.5, 1), pixels)
+    first = WorkingImage(*fixed, subprogress(progress, 0, 0.5), pixels)
+    return first, WorkingImage(*moving, subprogress(progress, 0.5, 1), pixels)
 
 
-def read_pair(fixed: Picture, moving: Picture, **pair: Unpack[Pair]) -> tuple[Placed, Placed]:
+def read_pair(
+    fixed: ImageLevels, moving: ImageLevels, **pair: Unpack[PairLayout]
+) -> tuple[WorldImage, WorldImage]:
     """The reader of operations on a fixed and a moving image."""
-    a = levels_of(fixed, pair.get("fixed_channel_axis"), pair.get("fixed_mask"), "fixed image")
-    b = levels_of(moving, pair.get("moving_channel_axis"), pair.get("moving_mask"), "moving image")
+    a = read_levels(fixed, pair.get("fixed_channel_axis"), pair.get("fixed_mask"), "fixed image")
+    b = read_levels(
+        moving, pair.get("moving_channel_axis"), pair.get("moving_mask"), "moving image"
+    )
     ndim = a[0].ndim
     if ndim != b[0].ndim:
         raise ValueError(
@@ -68,9 +73,9 @@ def read_pair(fixed: Picture, moving: Picture, **pair: Unpack[Pair]) -> tuple[Pl
         )
     if ndim == 3 and 1 in a[0].shape + b[0].shape:
         raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
-    to_a = transforms.checked_placement(pair.get("fixed_to_world"), ndim, "fixed_to_world")
-    to_b = transforms.checked_placement(pair.get("moving_to_world"), ndim, "moving_to_world")
-    return Placed(a, to_a), Placed(b, to_b)
+    to_a = matrices.checked_matrix(pair.get("fixed_to_world"), ndim, "fixed_to_world")
+    to_b = matrices.checked_matrix(pair.get("moving_to_world"), ndim, "moving_to_world")
+    return WorldImage(a, to_a), WorldImage(b, to_b)
 
 
 def warm_up() -> None:
@@ -80,8 +85,8 @@ def warm_up() -> None:
 
 @image_operation(read_pair, warm_up=warm_up)
 def register(
-    fixed: Placed,
-    moving: Placed,
+    fixed: WorldImage,
+    moving: WorldImage,
     *,
     model: ModelOption = "rigid",
     search: Annotated[
@@ -108,7 +113,7 @@ def register(
     >>> round(found.angle), found.reliable
     (-90, True)
     """
-    a, b = sources(fixed, moving, subprogress(progress, 0, 0.2))
+    a, b = working_images(fixed, moving, subprogress(progress, 0, 0.2))
     estimators.check(estimator, a.image.ndim)
     searched = model if search == "global" else None
     return solve(a, b, np.eye(4), model, searched, estimator, subprogress(progress, 0.2, 1))

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from ..engine.files import replacing
 from ..engine.operation import operation
-from . import transforms
+from . import matrices
 
 _FORMAT, _VERSION = "napari-kde registration", 1
 
@@ -46,7 +46,7 @@ class Registration:
         matrix = np.array(self.matrix, float)
         if matrix.shape not in ((3, 3), (4, 4)):
             raise ValueError(f"matrix must be 3 × 3 or 4 × 4, not of shape {matrix.shape}.")
-        transforms.checked_placement(matrix, len(matrix) - 1, "matrix")
+        matrices.checked_matrix(matrix, len(matrix) - 1, "matrix")
         object.__setattr__(self, "matrix", matrix)
         for name, values in (("centre", self.centre), ("units", self.units)):
             if values is not None and len(values) != self.ndim:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import transforms
-from .multiresolution import Alignment
-from .sampled_metric import FEWEST, Match
+from . import matrices
+from .multiresolution import ImagePair
+from .sampled_metric import MIN_SAMPLES, SampledMetric
 
 _SAMPLES = 3000
 _NULLS = 24
 
 
-def evidence(alignment: Alignment, placement: np.ndarray) -> float:
+def evidence(pair: ImagePair, matrix: np.ndarray) -> float:
     """How many standard deviations better than chance the images' edges run the same way.
 
     The search never looks at directions, so it cannot have fitted them to noise as it fits the
@@ -20,25 +20,27 @@ def evidence(alignment: Alignment, placement: np.ndarray) -> float:
     for stripes and other texture. Of two levels the clearer counts: noise spoils the finer, and a
     small field has too few edges at the coarser.
     """
-    return max(_at_level(alignment, placement, level) for level in (1, 2))
+    return max(_at_level(pair, matrix, level) for level in (1, 2))
 
 
-def _at_level(alignment: Alignment, placement: np.ndarray, level: int) -> float:
-    match = alignment.match(level, "intensity", _SAMPLES)
-    itself = replace(match, other=alignment.first.level(match.pitch, "intensity"))
-    own, rng = _directions(itself, np.eye(4), alignment.ndim), np.random.default_rng(0)
+def _at_level(pair: ImagePair, matrix: np.ndarray, level: int) -> float:
+    match = pair.match(level, "intensity", _SAMPLES)
+    itself = replace(match, other=pair.first.level(match.sample_spacing, "intensity"))
+    own, rng = _directions(itself, np.eye(4), pair.ndim), np.random.default_rng(0)
 
     def agreement(shift: np.ndarray) -> float:
         """Terms that average 0 for unrelated directions, summed over their standard error."""
-        seen = _directions(match, placement @ transforms.affine(1, shift), alignment.ndim)
-        terms = (own * seen).sum(0) ** 2 - (own**2).sum(0) * (seen**2).sum(0) / alignment.ndim
+        seen = _directions(match, matrix @ matrices.affine(1, shift), pair.ndim)
+        terms = (own * seen).sum(0) ** 2 - (own**2).sum(0) * (seen**2).sum(0) / pair.ndim
         terms = terms[~np.isnan(terms)]
         return (
-            float(terms.sum() / np.sqrt(terms @ terms + 1e-12)) if len(terms) >= FEWEST else np.nan
+            float(terms.sum() / np.sqrt(terms @ terms + 1e-12))
+            if len(terms) >= MIN_SAMPLES
+            else np.nan
         )
 
     shifts = rng.normal(size=(_NULLS, 3)) * np.ptp(match.points[:, :3], axis=0)
-    lengths = match.pitch * rng.uniform(4, 10, (_NULLS, 1))
+    lengths = match.sample_spacing * rng.uniform(4, 10, (_NULLS, 1))
     nulls = np.array(
         [agreement(x) for x in shifts / np.linalg.norm(shifts, axis=1, keepdims=True) * lengths]
     )
@@ -48,11 +50,13 @@ def _at_level(alignment: Alignment, placement: np.ndarray, level: int) -> float:
     return float((found - nulls.mean()) / max(nulls.std(), 1))
 
 
-def _directions(match: Match, placement: np.ndarray, ndim: int) -> np.ndarray:
+def _directions(match: SampledMetric, matrix: np.ndarray, ndim: int) -> np.ndarray:
     """The other image's gradient under each sample: of length near 1 at an edge, 0 where flat."""
-    here = match.seen(placement)
-    steps = np.eye(3)[3 - ndim :] * match.pitch / 2
-    slopes = np.array([match.seen(placement @ transforms.affine(1, step)) - here for step in steps])
+    here = match.sample_other(matrix)
+    steps = np.eye(3)[3 - ndim :] * match.sample_spacing / 2
+    slopes = np.array(
+        [match.sample_other(matrix @ matrices.affine(1, step)) - here for step in steps]
+    )
     slopes = np.where(np.isnan(slopes) & ~np.isnan(here), 0, slopes)
     energy = (slopes**2).sum(axis=0)
     return slopes / np.sqrt(

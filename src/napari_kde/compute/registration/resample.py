@@ -11,16 +11,12 @@ from scipy import ndimage
 from ..engine.arrays import Array
 from ..engine.blocks import Block, Tiling, make_blocks
 from ..engine.execute import assemble_blocks
-from ..engine.image import (
-    ImageArray,
-    Region,
-    by_channel,
-)
+from ..engine.image import ImageArray, Region, by_channel
 from ..engine.operation import image_operation
 from ..engine.options import Option, PerChannel
 from ..engine.progress import Progress
 from ..engine.tasks import BlockTask, Crop
-from . import transforms
+from . import matrices
 
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
 
@@ -111,7 +107,7 @@ def _inverses(matrix: Any, image: ImageArray) -> list[np.ndarray]:
             f"matrix holds {len(matrices)} matrices, and must hold one for each index of the first "
             f"stack axis. The stack's shape is {image.stack_shape}."
         )
-    return [np.linalg.inv(transforms.checked_placement(x, image.ndim, "matrix")) for x in matrices]
+    return [np.linalg.inv(matrices.checked_matrix(x, image.ndim, "matrix")) for x in matrices]
 
 
 def _needed(
@@ -119,7 +115,11 @@ def _needed(
 ) -> Region:
     """The part of the image that a block of the result depends on. It is never empty."""
     corners = np.array(list(itertools.product(*((k.start, k.stop - 1) for k in block.core))))
-    at, shape, reach = transforms.move(back, corners), np.array(image.shape), _REACH[interpolation]
+    at, shape, reach = (
+        matrices.map_points(back, corners),
+        np.array(image.shape),
+        _REACH[interpolation],
+    )
     start = np.clip(np.floor(at.min(axis=0)) - reach, 0, shape - 1).astype(int)
     stop = np.clip(np.ceil(at.max(axis=0)) + reach + 1, start + 1, shape).astype(int)
     z, y, x = itertools.starmap(slice, zip(start.tolist(), stop.tolist(), strict=True))
@@ -137,9 +137,9 @@ def _sample(
     """A block of the result, from the part of the image in the box."""
     values, mask = part.data, part.mask
     local = (
-        transforms.affine(1, [-k.start for k in box])
+        matrices.affine(1, [-k.start for k in box])
         @ back
-        @ transforms.affine(1, [k.start for k in block.core])
+        @ matrices.affine(1, [k.start for k in block.core])
     )
     flat = values.shape[1] == block.shape[0] == 1 and np.array_equal(local[0], np.eye(4)[0])
 

@@ -11,14 +11,14 @@ from ..engine.image import ChannelAxis, ImageArray, MaskInput, brightness, read_
 from ..engine.operation import image_operation
 from ..engine.options import Option
 from ..engine.progress import Progress, cancel_only
-from . import estimators, transforms
+from . import estimators, matrices
 from .pipeline import solve
-from .reading import Source
-from .register import EstimatorOption, Placed, Placement, warm_up
+from .reading import WorkingImage
+from .register import EstimatorOption, ToWorld, WorldImage, warm_up
 from .registration import Registration
 from .resample import resample
 
-Solver = Callable[[Source, Source, np.ndarray], Registration]
+Solver = Callable[[WorkingImage, WorkingImage, np.ndarray], Registration]
 
 _UNMATCHED = "No other frame could be matched with this one."
 
@@ -28,19 +28,19 @@ def _read_series(
         ArrayLike, Option("2D or 3D frames, with time first. Channels are averaged.")
     ],
     *,
-    to_world: Placement = None,
+    to_world: ToWorld = None,
     channel_axis: ChannelAxis = None,
     mask: MaskInput = None,
-) -> Placed:
+) -> WorldImage:
     clip = read_frames(frames, channel_axis=channel_axis, mask=mask)
     if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
         raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
-    return Placed([clip], transforms.checked_placement(to_world, clip.ndim, "to_world"))
+    return WorldImage([clip], matrices.checked_matrix(to_world, clip.ndim, "to_world"))
 
 
 @image_operation(_read_series, warm_up=warm_up)
 def register_series(
-    frames: Placed,
+    frames: WorldImage,
     *,
     model: Annotated[
         Literal["translation", "rigid", "similarity", "affine"],
@@ -80,24 +80,24 @@ def register_series(
     # Within a frame, progress is reported only so that it can cancel.
     waiting = cancel_only(progress)
 
-    def solver(fixed: Source, moving: Source, start: np.ndarray) -> Registration:
+    def solver(fixed: WorkingImage, moving: WorkingImage, start: np.ndarray) -> Registration:
         # Drift seldom turns far, and a changing cell can look more like itself upside down.
         found = solve(fixed, moving, start, model, "translation", estimator, waiting)
         if found.reliable or model == "translation":
             return found
         return solve(fixed, moving, start, model, model, estimator, waiting)
 
-    def sources(this_pass: int) -> Iterator[Source]:
+    def frame_images(this_pass: int) -> Iterator[WorkingImage]:
         nonlocal waiting
         for index in range(count):
             done = (this_pass + index / count) / passes
             waiting = cancel_only(progress, at=done)
-            yield Source([_frame(clip, index)], placed, waiting)
+            yield WorkingImage([_frame(clip, index)], placed, waiting)
 
-    found = _follow(sources(0), solver, None, reference == "previous")
+    found = _follow(frame_images(0), solver, None, reference == "previous")
     if reference == "mean":
-        mean = Source([_mean(clip, found, placed, waiting)], placed, waiting)
-        found = _follow(sources(1), solver, mean, False)
+        mean = WorkingImage([_mean(clip, found, placed, waiting)], placed, waiting)
+        found = _follow(frame_images(1), solver, mean, False)
         anchor = next((x for x in found if x.reliable), Registration(np.eye(clip.ndim + 1)))
         found = [replace(each, matrix=anchor.inverse().matrix @ each.matrix) for each in found]
     if progress:
@@ -112,13 +112,13 @@ def _frame(clip: ImageArray, index: int) -> ImageArray:
 
 
 def _follow(
-    frames: Iterable[Source], solver: Solver, fixed: Source | None, chained: bool
+    frames: Iterable[WorkingImage], solver: Solver, fixed: WorkingImage | None, chained: bool
 ) -> list[Registration]:
     """Each frame onto `fixed`, or else the first. If `chained`, by way of the last good one."""
     found: list[Registration] = []
     last, base = np.eye(4), np.eye(4)
     # Until a frame matches another, either may be the bad one, such as a dark frame of noise.
-    unproven: dict[int, Source] = {}
+    unproven: dict[int, WorkingImage] = {}
     for index, frame in enumerate(frames):
         for key, reference in (unproven or {-1: fixed or frame}).items():
             step = solver(reference, frame, np.linalg.inv(base) @ last)
@@ -132,7 +132,7 @@ def _follow(
                 waiting = [*unproven.items()]
                 unproven = dict(waiting[:1] + waiting[1:][-2:]) | {index: frame}
         elif step.reliable:
-            unproven, last = {}, base @ transforms.embed(step.matrix)
+            unproven, last = {}, base @ matrices.embed(step.matrix)
             fixed, base = (frame, last) if chained else (fixed, base)
         found.append(replace(step, matrix=last[3 - step.ndim :, 3 - step.ndim :]))
     return found

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-Model: TypeAlias = Literal["rigid", "translation", "similarity", "affine"]
+LinearModel: TypeAlias = Literal["rigid", "translation", "similarity", "affine"]
 
 # From the largest scale that is tried, and its inverse, refinement reaches 1.25 and 0.8.
 _LARGEST_SCALE = 1.2
-_TURNS = {2: 36, 3: 1200}
+_ROTATIONS = {2: 36, 3: 1200}
 
 
 def embed(matrix: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def embed(matrix: np.ndarray) -> np.ndarray:
     return whole
 
 
-def checked_placement(matrix: Any, ndim: int, name: str) -> np.ndarray:
+def checked_matrix(matrix: Any, ndim: int, name: str) -> np.ndarray:
     """A user's homogeneous matrix, embedded."""
     if matrix is None:
         return np.eye(4)
@@ -45,12 +45,12 @@ def affine(linear: Any = 1.0, shift: Any = 0.0) -> np.ndarray:
     return matrix
 
 
-def move(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def map_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Points, one a row, under a homogeneous matrix or a stack of them."""
     return points @ matrix[..., :-1, :-1].swapaxes(-1, -2) + matrix[..., None, :-1, -1]
 
 
-def generators(model: Model, ndim: int) -> np.ndarray:
+def generators(model: LinearModel, ndim: int) -> np.ndarray:
     """The model's infinitesimal motions, one for each parameter."""
     axes, unit = range(3 - ndim, 3), np.eye(4)
     found = [np.outer(unit[i], unit[3]) for i in axes]
@@ -64,13 +64,13 @@ def generators(model: Model, ndim: int) -> np.ndarray:
     return np.array(found)
 
 
-def orientations(model: Model, ndim: int, fineness: int) -> np.ndarray:
+def orientations(model: LinearModel, ndim: int, fineness: int) -> np.ndarray:
     """Linear parts that cover every turn and the usual scales."""
     if model == "translation":
         return np.eye(3)[None]
-    k = np.arange(_TURNS[ndim] * fineness)
+    k = np.arange(_ROTATIONS[ndim] * fineness)
     if ndim == 2:
-        turns = Rotation.from_rotvec(np.outer(2 * np.pi * k / len(k), (1, 0, 0))).as_matrix()
+        rotations = Rotation.from_rotvec(np.outer(2 * np.pi * k / len(k), (1, 0, 0))).as_matrix()
     else:
         # Alexa's super-Fibonacci spiral, which spreads points evenly over the unit quaternions.
         inner, outer = np.sqrt((k + 0.5) / len(k)), np.sqrt(1 - (k + 0.5) / len(k))
@@ -79,7 +79,7 @@ def orientations(model: Model, ndim: int, fineness: int) -> np.ndarray:
             np.c_[inner * np.sin(a), inner * np.cos(a), outer * np.sin(b), outer * np.cos(b)]
         )
         # Volumes are often stored with their axes in another order, so quarter turns are tried too.
-        turns = np.concatenate([Rotation.create_group("O").as_matrix(), spiral.as_matrix()])
+        rotations = np.concatenate([Rotation.create_group("O").as_matrix(), spiral.as_matrix()])
     scaled = np.arange(3) >= 3 - ndim
     powers = [0] if model == "rigid" else np.linspace(-1, 1, 3 if ndim == 3 else 2 * fineness + 1)
-    return np.concatenate([turns * _LARGEST_SCALE ** (power * scaled) for power in powers])
+    return np.concatenate([rotations * _LARGEST_SCALE ** (power * scaled) for power in powers])
