@@ -4,7 +4,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from numpy import ndarray
+from numpy import dtype, ndarray
+from numpy._typing._array_like import _Buffer, _SupportsArray
+from numpy._typing._nested_sequence import _NestedSequence
 
 from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
 from napari_kde.compute.densities.results import Density as Density
@@ -14,6 +16,7 @@ from napari_kde.compute.engine.arrays import Array, ArrayLike
 from napari_kde.compute.filters.explain import Explanation as Explanation
 from napari_kde.compute.registration.landscape import Landscape as Landscape
 from napari_kde.compute.registration.registration import Registration as Registration
+from napari_kde.compute.registration.transform import Transform
 from napari_kde.compute.segmentation.tree import Regions as Regions
 from napari_kde.compute.segmentation.tree import SegmentTree as SegmentTree
 from napari_kde.compute.video.foreground import Foreground as Foreground
@@ -640,8 +643,22 @@ def landscape(
     estimators: Sequence[str] = ("isocontour", "histogram"),
     bins: int = 32,
     around: Registration | None = None,
-    fixed_to_world: Any | None = None,
-    moving_to_world: Any | None = None,
+    fixed_to_world: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | None = None,
+    moving_to_world: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | None = None,
     fixed_mask: ArrayLike | None = None,
     moving_mask: ArrayLike | None = None,
     fixed_channel_axis: int | None = None,
@@ -658,17 +675,17 @@ def landscape(
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
     parameters : Mapping[str, Sequence[float]]
         The values to try, for any of angle, shift_y, shift_x, shift_z, scale, scale_y, scale_x,
-        shear. They move the moving image about its middle: scales first, then shear, the angle in
-        degrees, and shifts in world units.
+        shear. They transform the moving image about its centre: scales first, then shear, the angle
+        in degrees, and shifts in world units.
     estimators : Sequence[str], default ('isocontour', 'histogram')
         Those to compare; see `register`.
     bins : int, default 32
         Bins for each image.
     around : Registration, optional
         The registration to start from. Default: none.
-    fixed_to_world : Any, optional
+    fixed_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
-    moving_to_world : Any, optional
+    moving_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     fixed_mask : ArrayLike, optional
         True where pixels count. The rest are treated as missing.
@@ -684,8 +701,7 @@ def landscape(
     Examples
     --------
     >>> from skimage import data
-    >>> found = landscape(data.coins(), data.coins(), {"angle": [-5, 0, 5]})
-    >>> found.best("isocontour")
+    >>> landscape(data.coins(), data.coins(), {"angle": [-5, 0, 5]}).best("isocontour")
     {'angle': 0.0}
     """
 
@@ -923,23 +939,37 @@ def register(
     fixed: ArrayLike,
     moving: ArrayLike,
     *,
-    model: Literal["rigid", "translation", "similarity", "affine"] = "rigid",
+    model: Literal["translation", "rigid", "similarity", "affine"] = "rigid",
     search: Literal["global", "local"] = "global",
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
     ] = "kernel",
-    fixed_to_world: Any | None = None,
-    moving_to_world: Any | None = None,
+    fixed_to_world: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | None = None,
+    moving_to_world: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | None = None,
     fixed_mask: ArrayLike | None = None,
     moving_mask: ArrayLike | None = None,
     fixed_channel_axis: int | None = None,
     moving_channel_axis: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Registration:
-    """Find where one image lies on another, by the information that their values share.
+    """Find the transform that aligns one image with another, by maximising mutual information.
 
     The two may differ in size, pixel size and contrast, and need no first guess. The current
-    placement competes with the rest, and wins a tie.
+    position competes with the rest, and wins a tie.
 
     Parameters
     ----------
@@ -947,15 +977,16 @@ def register(
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
     moving : ArrayLike
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
-    model : Literal['rigid', 'translation', 'similarity', 'affine'], default 'rigid'
-        What may change: shift; and turn (rigid); and scale (similarity); and shear.
+    model : Literal['translation', 'rigid', 'similarity', 'affine'], default 'rigid'
+        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
+        or affine, which adds stretch and shear.
     search : Literal['global', 'local'], default 'global'
-        Try every turn and shift, or only refine the current placement.
+        Try every rotation and shift, or only refine the current position.
     estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
-        The estimate of the joint density that decides the answer.
-    fixed_to_world : Any, optional
+        The estimator of the joint density for the last refinement.
+    fixed_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
-    moving_to_world : Any, optional
+    moving_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     fixed_mask : ArrayLike, optional
         True where pixels count. The rest are treated as missing.
@@ -973,23 +1004,36 @@ def register(
     Registration
         Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
 
+    References
+    ----------
+    Maes, Collignon, Vandermeulen, Marchal and Suetens (1997). Multimodality image registration by
+    maximization of mutual information. IEEE Transactions on Medical Imaging 16(2), 187-198.
+    https://doi.org/10.1109/42.563664
+
     Examples
     --------
     >>> from skimage import data
-    >>> found = register(data.coins(), 255 - np.rot90(data.coins()))
-    >>> round(found.angle), found.reliable
+    >>> registration = register(data.coins(), 255 - np.rot90(data.coins()))
+    >>> round(registration.angle), registration.reliable
     (-90, True)
     """
 
 def register_series(
     frames: ArrayLike,
     *,
-    model: Literal["rigid", "translation", "similarity", "affine"] = "translation",
+    model: Literal["translation", "rigid", "similarity", "affine"] = "translation",
     reference: Literal["first", "previous", "mean"] = "first",
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
     ] = "kernel",
-    to_world: Any | None = None,
+    to_world: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | None = None,
     channel_axis: int | None = None,
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
@@ -1003,14 +1047,15 @@ def register_series(
     ----------
     frames : ArrayLike
         2D or 3D frames, with time first. Channels are averaged.
-    model : Literal['rigid', 'translation', 'similarity', 'affine'], default 'translation'
-        What may change: shift; and turn (rigid); and scale (similarity); and shear.
+    model : Literal['translation', 'rigid', 'similarity', 'affine'], default 'translation'
+        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
+        or affine, which adds stretch and shear.
     reference : Literal['first', 'previous', 'mean'], default 'first'
         What each frame is matched with: the first; the one before, if the scene changes; or the
         mean of all, if frames are noisy.
     estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
-        The estimate of the joint density that decides the answer.
-    to_world : Any, optional
+        The estimator of the joint density for the last refinement.
+    to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     channel_axis : int, optional
         The axis that holds channels, if any.
@@ -1022,7 +1067,7 @@ def register_series(
     Returns
     -------
     list of Registration
-        One for each frame, onto the first that another matches.
+        One for each frame, onto the first frame that could be matched with another.
 
     Examples
     --------
@@ -1034,7 +1079,15 @@ def register_series(
 
 def resample(
     image: ArrayLike,
-    matrix: Any,
+    matrix: _Buffer
+    | _SupportsArray[dtype[Any]]
+    | _NestedSequence[_SupportsArray[dtype[Any]]]
+    | complex
+    | bytes
+    | str
+    | _NestedSequence[complex | bytes | str]
+    | Registration
+    | Transform,
     *,
     shape: tuple[int, ...] | None = None,
     interpolation: Literal["linear", "nearest", "cubic"] = "linear",
@@ -1047,13 +1100,16 @@ def resample(
 ) -> Array:
     """The image's values on a new grid.
 
+    For a registration that was given `fixed_to_world` or `moving_to_world`, pass
+    `np.linalg.inv(fixed_to_world) @ registration.transform @ moving_to_world`.
+
     Parameters
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
-    matrix : Any
-        Homogeneous, from the image's spatial indices to the new grid's. Or one such matrix for each
-        index of the first stack axis.
+    matrix : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str] | Registration | Transform
+        From the image's spatial indices to the new grid's: a homogeneous matrix, a registration of
+        two arrays, or one matrix for each index of the first stack axis.
     shape : tuple[int, ...], optional
         The new grid's spatial shape. Default: the image's.
     interpolation : Literal['linear', 'nearest', 'cubic'], default 'linear'
@@ -1123,8 +1179,8 @@ def segment(
         For video: the first of three axes is time, and the window reaches this many frames each
         way. A moving object then keeps its label.
     smoothing : float, optional
-        The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy
-        that single pixels say little. In pixels of the finest axis.
+        The standard deviation of a Gaussian blur applied first. Automatically 0, except for very
+        noisy images. In pixels of the finest axis.
     rgb : bool, default False
         The channels are red, green and blue, so work in CIELAB.
     estimator : Literal['pixels', 'isocontour'], default 'pixels'
@@ -1155,6 +1211,11 @@ def segment(
     array
         int32 labels from 1, without the channel axis. 0 marks missing pixels only. No label is
         used in two planes of a stack.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis", IEEE
+    TPAMI 24(5), 603-619, 2002. https://doi.org/10.1109/34.1000236
 
     Examples
     --------
@@ -1199,8 +1260,8 @@ def segment_tree(
         For video: the first of three axes is time, and the window reaches this many frames each
         way. A moving object then keeps its label.
     smoothing : float, optional
-        The width of a Gaussian blur applied first. Automatically 0, unless the image is so noisy
-        that single pixels say little. In pixels of the finest axis.
+        The standard deviation of a Gaussian blur applied first. Automatically 0, except for very
+        noisy images. In pixels of the finest axis.
     rgb : bool, default False
         The channels are red, green and blue, so work in CIELAB.
     estimator : Literal['pixels', 'isocontour'], default 'pixels'

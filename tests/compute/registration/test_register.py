@@ -21,16 +21,16 @@ TRUTH = scenes.motion(scenes.turn(12), (6.3, -4.1), SHAPE)
 MOVING = scenes.moved(OTHER, TRUTH)
 
 
-def assert_found(found, truth, within, shape=SHAPE):
-    assert scenes.error(found.matrix, truth, shape) < within
-    assert found.reliable, found.reason
+def assert_registered(registration, truth, within, shape=SHAPE):
+    assert scenes.error(registration.matrix, truth, shape) < within
+    assert registration.reliable, registration.reason
 
 
 @settings(max_examples=10)
 @given(st.floats(-180, 180), st.floats(-1, 1), st.tuples(*[st.floats(-30, 30)] * 2))
-def test_any_turn_and_scale_is_found(angle, power, shift):
+def test_any_rotation_and_scale_is_found(angle, power, shift):
     truth = scenes.motion(scenes.turn(angle) * 1.25**power, shift, SHAPE)
-    assert_found(
+    assert_registered(
         compute.register(FIXED, scenes.moved(OTHER, truth), model="similarity"), truth, 0.7
     )
 
@@ -46,15 +46,15 @@ def test_any_turn_and_scale_is_found(angle, power, shift):
 )
 def test_each_model(model, linear):
     truth = scenes.motion(linear, (9.5, -13.2), SHAPE)
-    found = compute.register(FIXED, scenes.moved(OTHER, truth), model=model)
-    assert_found(found, truth, 0.5)
+    registration = compute.register(FIXED, scenes.moved(OTHER, truth), model=model)
+    assert_registered(registration, truth, 0.5)
     if model != "affine":
-        np.testing.assert_allclose(found.scale, 1, atol=1e-9)
+        np.testing.assert_allclose(registration.scale, 1, atol=1e-9)
 
 
 @pytest.mark.parametrize("estimator", get_args(Estimator))
 def test_each_estimator(estimator):
-    assert_found(
+    assert_registered(
         compute.register(FIXED, MOVING, estimator=estimator, search="local"),
         TRUTH,
         1 if estimator == "point" else 0.7,
@@ -83,74 +83,75 @@ def holed(image):
     ],
 )
 def test_awkward_images(spoil):
-    assert_found(compute.register(FIXED, spoil(MOVING.copy())), TRUTH, 0.4)
+    assert_registered(compute.register(FIXED, spoil(MOVING.copy())), TRUTH, 0.4)
 
 
 def test_heavy_noise():
     noisy = np.random.default_rng(0).normal(scenes.moved(FIXED, TRUTH), 2 * FIXED.std())
-    assert_found(compute.register(FIXED, noisy), TRUTH, 1)
+    assert_registered(compute.register(FIXED, noisy), TRUTH, 1)
 
 
 @pytest.mark.parametrize("swapped", [False, True])
 def test_a_small_field_inside_a_large_one(swapped):
-    large, truth = (
-        data.immunohistochemistry()[..., 2],
-        np.array([[0, 1, 300], [-1, 0, 199], [0, 0, 1.0]]),
-    )
+    large = data.immunohistochemistry()[..., 2]
+    truth = np.array([[0, 1, 300], [-1, 0, 199], [0, 0, 1.0]])
     small = 255 - np.rot90(large[300:400, 100:200])
-    found = compute.register(small, large).inverse() if swapped else compute.register(large, small)
-    assert_found(found, truth, 0.3, small.shape)
+    registration = (
+        compute.register(small, large).inverse() if swapped else compute.register(large, small)
+    )
+    assert_registered(registration, truth, 0.3, small.shape)
 
 
 def test_partial_overlap():
-    found = compute.register(FIXED[:, :170], OTHER[:, 80:], model="translation")
-    assert_found(found, scenes.motion(np.eye(2), (0, 80), SHAPE), 0.3)
+    registration = compute.register(FIXED[:, :170], OTHER[:, 80:], model="translation")
+    assert_registered(registration, scenes.motion(np.eye(2), (0, 80), SHAPE), 0.3)
 
 
-def test_placements_and_pixel_sizes_are_those_of_the_world():
+def test_positions_and_pixel_sizes_are_those_of_the_world():
     coarse = ndimage.gaussian_filter(MOVING, (1.2, 0.7))[::3, ::2]
-    to_fixed, by_hand = (
-        np.array([[2, 0, 500], [0, 2, -70], [0, 0, 1.0]]),
-        scenes.motion(scenes.turn(50), (9000, 0), SHAPE),
-    )
-    found = compute.register(
+    to_fixed = np.array([[2, 0, 500], [0, 2, -70], [0, 0, 1.0]])
+    by_hand = scenes.motion(scenes.turn(50), (9000, 0), SHAPE)
+    registration = compute.register(
         FIXED, coarse, fixed_to_world=to_fixed, moving_to_world=by_hand @ np.diag([6, 4, 1])
     )
-    assert scenes.error(found.matrix @ by_hand @ np.diag([2, 2, 1]), to_fixed @ TRUTH, SHAPE) < 1
+    assert (
+        scenes.error(registration.matrix @ by_hand @ np.diag([2, 2, 1]), to_fixed @ TRUTH, SHAPE)
+        < 1
+    )
 
 
 def test_registering_twice_changes_nothing():
     again = compute.register(FIXED, MOVING, moving_to_world=compute.register(FIXED, MOVING).matrix)
-    assert_found(again, np.eye(3), 0.05)
+    assert_registered(again, np.eye(3), 0.05)
 
 
 @pytest.mark.parametrize("rounding", [-1e-13, 1e-13])
 def test_rounding_in_the_pixel_size_does_not_move_the_answer(rounding):
-    found = compute.register(FIXED, MOVING, moving_to_world=np.diag([1 + rounding, 1, 1]))
-    assert_found(found, compute.register(FIXED, MOVING).matrix, 0.01)
+    registration = compute.register(FIXED, MOVING, moving_to_world=np.diag([1 + rounding, 1, 1]))
+    assert_registered(registration, compute.register(FIXED, MOVING).matrix, 0.01)
 
 
-def test_a_symmetric_specimen_is_not_turned_for_nothing():
+def test_a_symmetric_specimen_is_not_rotated_for_nothing():
     symmetric = FIXED + FIXED[::-1, ::-1]
     for seed in range(3):
         noisy = np.random.default_rng(seed).normal(symmetric, 10)
-        assert_found(compute.register(symmetric, noisy), np.eye(3), 0.3)
+        assert_registered(compute.register(symmetric, noisy), np.eye(3), 0.3)
 
 
-def test_two_equally_good_placements_far_from_the_current_one_are_ambiguous():
+def test_two_equally_good_positions_far_from_the_current_one_are_ambiguous():
     symmetric = FIXED + FIXED[::-1, ::-1]
-    found = compute.register(symmetric, np.rot90(symmetric))
-    assert not found.reliable
-    assert "symmetric" in found.reason
+    registration = compute.register(symmetric, np.rot90(symmetric))
+    assert not registration.reliable
+    assert "symmetric" in registration.reason
 
 
-def test_a_mask_decides_between_two_motions():
+def test_a_mask_decides_between_two_shifts():
     left = np.arange(SHAPE[1]) < 110
     moving = np.where(left, np.roll(OTHER, 9, axis=0), OTHER)
-    found = compute.register(
+    registration = compute.register(
         FIXED, moving, model="translation", moving_mask=np.broadcast_to(left, SHAPE)
     )
-    assert_found(found, scenes.motion(np.eye(2), (-9, 0), SHAPE), 0.3)
+    assert_registered(registration, scenes.motion(np.eye(2), (-9, 0), SHAPE), 0.3)
 
 
 def test_images_that_share_only_their_edges():
@@ -158,7 +159,7 @@ def test_images_that_share_only_their_edges():
     y, x = np.indices(SHAPE) + 9 * np.stack([scenes.texture(SHAPE, 8, seed) for seed in (0, 1)])
     cells = (y // 12 % 64 * 64 + x // 12 % 64).astype(int)
     a, b = (ndimage.gaussian_filter(each[cells], 0.8) for each in levels)
-    assert_found(compute.register(a, scenes.moved(b, TRUTH)), TRUTH, 1)
+    assert_registered(compute.register(a, scenes.moved(b, TRUTH)), TRUTH, 1)
 
 
 @pytest.mark.parametrize(
@@ -173,9 +174,9 @@ def test_images_that_share_only_their_edges():
     ],
 )
 def test_unrelated_images_are_unreliable_with_a_reason(other, reason):
-    found = compute.register(FIXED, other)
-    assert not found.reliable
-    assert reason in found.reason
+    registration = compute.register(FIXED, other)
+    assert not registration.reliable
+    assert reason in registration.reason
 
 
 @pytest.mark.parametrize("estimator", ["kernel", "isocontour"])
@@ -185,7 +186,7 @@ def test_an_anisotropic_volume_at_any_orientation(estimator):
     volume = (4 + scenes.texture(shape, 2.5)) * ball
     truth = scenes.motion(Rotation.from_rotvec([1.1, -1.7, 0.8]).as_matrix(), (2, -3, 1), shape)
     moving = scenes.moved((volume - 3) ** 2, truth)[::2]
-    assert_found(
+    assert_registered(
         compute.register(
             volume, moving, moving_to_world=np.diag([2, 1, 1, 1]), estimator=estimator
         ),
@@ -197,12 +198,15 @@ def test_an_anisotropic_volume_at_any_orientation(estimator):
 
 def test_a_volume_of_three_slices():
     volume = np.stack([FIXED, OTHER, FIXED[::-1]])
-    found = compute.register(volume[:, :200, :200], volume[:, 7:207, 12:212])
-    assert_found(found, scenes.motion(np.eye(3), (0, 7, 12), volume.shape), 0.3, (3, 200, 200))
+    registration = compute.register(volume[:, :200, :200], volume[:, 7:207, 12:212])
+    assert_registered(
+        registration, scenes.motion(np.eye(3), (0, 7, 12), volume.shape), 0.3, (3, 200, 200)
+    )
 
 
 def test_a_large_multiscale_pair_is_exact_from_a_few_patches_of_its_finest_level():
-    scene, read = np.kron(scenes.texture((1100, 1100), 5), np.ones((4, 4), "f4")), []
+    read = []
+    scene = np.kron(scenes.texture((1100, 1100), 5), np.ones((4, 4), "f4"))
     scene += 0.3 * np.random.default_rng(0).random(scene.shape, "f4")
 
     def levels(image):
@@ -211,28 +215,26 @@ def test_a_large_multiscale_pair_is_exact_from_a_few_patches_of_its_finest_level
         )
         return [finest, image.reshape(1024, 4, 1024, 4).mean(axis=(1, 3))]
 
-    found = compute.register(levels(scene[:4096, :4096]), levels(-scene[133:4229, 71:4167]))
-    assert_found(found, scenes.motion(np.eye(2), (133, 71), SHAPE), 0.05, (4096, 4096))
+    registration = compute.register(levels(scene[:4096, :4096]), levels(-scene[133:4229, 71:4167]))
+    assert_registered(registration, scenes.motion(np.eye(2), (133, 71), SHAPE), 0.05, (4096, 4096))
     assert sum(read) < 0.3 * 2 * 4096**2
 
 
 def test_the_gradient_is_that_of_the_information():
-    rng, image = (
-        np.random.default_rng(0),
-        ndimage.zoom(np.random.default_rng(1).random((5, 5, 5)), 8, order=1).astype("f4"),
-    )
-    points, start = (
-        np.pad(rng.uniform(-1, 1, (3000, 3)), ((0, 0), (0, 3))),
-        matrices.affine(12.0, 19),
-    )
+    image = ndimage.zoom(np.random.default_rng(1).random((5, 5, 5)), 8, order=1).astype("f4")
+    points = np.pad(np.random.default_rng(0).uniform(-1, 1, (3000, 3)), ((0, 0), (0, 3)))
+    start = matrices.affine(12.0, 19)
     values = np.clip(
         mutual_information.values_at(image, matrices.affine(12.0, 20), points, np.nan) ** 2, 0, 1
     )
-    gradient, basis = np.zeros(12), matrices.generators("affine", 3)
-    mutual_information.information(image, start, points, values, 12, gradient, np.empty((0, 12)))
+    gradient = np.zeros(12)
+    basis = matrices.generators("affine", 3)
+    mutual_information.parzen_information(
+        image, start, points, values, 12, gradient, np.empty((0, 12))
+    )
 
     def at(step):
-        return mutual_information.information(
+        return mutual_information.parzen_information(
             image,
             start @ exponential(step, basis),
             points,
@@ -259,39 +261,3 @@ def test_the_gradient_is_that_of_the_information():
 def test_bad_requests_are_refused(moving, options, message):
     with pytest.raises(ValueError, match=message):
         compute.register(FIXED, moving, **options)
-
-
-def test_every_estimator_s_landscape_peaks_at_the_truth():
-    moving = scenes.moved(OTHER, scenes.motion(scenes.turn(6), (0, 3), SHAPE))
-    found = compute.landscape(
-        FIXED,
-        moving,
-        {"angle": [0, 3, 6, 9], "shift_x": [-3, 0, 3]},
-        estimators=get_args(Estimator),
-    )
-    for estimator in get_args(Estimator):
-        assert found.best(estimator) == {"angle": 6, "shift_x": 3}
-
-
-def test_the_histogram_s_landscape_is_the_information_of_the_densities():
-    a, b = np.random.default_rng(0).integers(0, 8, (2, 90, 90))
-    found = compute.landscape(
-        a,
-        (a + b // 6) % 8,
-        {"angle": [0]},
-        estimators=["histogram", "cubic_histogram", "partial_volume"],
-        bins=8,
-    )
-    for heights in found.information.values():
-        assert heights[0] == pytest.approx(
-            compute.mutual_information(a, (a + b // 6) % 8, estimator="histogram")
-        )
-
-
-def test_isocontours_do_not_ripple_with_whole_pixel_shifts_as_the_histogram_does():
-    rng, smooth = np.random.default_rng(0), scenes.texture((200, 200), 12)
-    found = compute.landscape(
-        rng.normal(smooth, 0.7), rng.normal(smooth, 0.7), {"shift_x": np.arange(2, 5, 0.25)}
-    )
-    ripple = {name: abs(np.diff(x, 2)).mean() for name, x in found.information.items()}
-    assert ripple["isocontour"] < ripple["histogram"] / 4

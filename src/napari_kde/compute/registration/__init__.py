@@ -1,1 +1,1 @@
-"""Registration: the placement at which two images share the most information."""
+"""Registration: the transform under which two images have the most mutual information."""

@@ -1,13 +1,33 @@
-"""Climbing the Parzen estimate. It is compiled whole, so that candidates can climb on threads."""
+"""Maximising mutual information over a linear model, by BFGS.
+
+It is compiled whole, so that candidates can be refined on threads. The small products are written
+out because Numba's own need BLAS and compile slowly.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.jit import inline, kernel
-from .mutual_information import information
+from .mutual_information import parzen_information
+
+_TAYLOR_TERMS = 20
+# Powell's damping keeps the curvature along a step above this fraction of the expected one.
+_MIN_CURVATURE = 0.2
+# A short step ends the search unless it gained this fraction of what its slope promised.
+_STILL_RISING = 0.75
+
+
+class StepLimits(NamedTuple):
+    """The most steps, the length of the longest, and the length at which to stop."""
+
+    max_steps: int
+    max_length: float
+    tolerance: float
 
 
 @inline
-def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     out = np.zeros((4, 4))
     for i, j, k in np.ndindex(4, 4, 4):
         out[i, j] += a[i, k] * b[k, j]
@@ -23,7 +43,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @inline
-def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def _matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """The product with as many of the matrix's columns as the vector has entries."""
     out = np.empty(len(matrix))
     for k in range(len(matrix)):
@@ -31,17 +51,31 @@ def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return out
 
 
+@inline
+def _bfgs_update(inverse_hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
+    """Update in place, for a step over which the gradient fell by `change`."""
+    mapped = _matvec(inverse_hessian, change)
+    curvature = _dot(step, change)
+    gain = 1 + _dot(change, mapped) / curvature
+    for i, j in np.ndindex(inverse_hessian.shape):
+        update = gain * step[i] * step[j] - mapped[i] * step[j] - step[i] * mapped[j]
+        inverse_hessian[i, j] += update / curvature
+
+
 @kernel
-def exponential(step: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """The motion with these parameters. The series is exact to rounding for steps below 1."""
-    small, motion = np.zeros((4, 4)), np.zeros((4, 4))
-    for k, i, j in np.ndindex(len(step), 4, 4):
-        small[i, j] += step[k] * basis[k, i, j]
-    for order in range(20, 0, -1):
-        motion = _product(small, motion)
+def exponential(parameters: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The matrix exponential of this combination of generators. It is exact for steps below 1."""
+    generator = np.zeros((4, 4))
+    for k, i, j in np.ndindex(len(parameters), 4, 4):
+        generator[i, j] += parameters[k] * basis[k, i, j]
+    matrix = np.zeros((4, 4))
+    for order in range(_TAYLOR_TERMS, 0, -1):
+        matrix = _matmul(generator, matrix)
         for i, j in np.ndindex(4, 4):
-            motion[i, j] = motion[i, j] / order + (i == j)
-    return motion
+            matrix[i, j] /= order
+        for i in range(4):
+            matrix[i, i] += 1
+    return matrix
 
 
 @kernel
@@ -50,47 +84,60 @@ def maximize(
     start: np.ndarray,
     samples: tuple[np.ndarray, np.ndarray, int],
     basis: np.ndarray,
-    first: tuple[float, np.ndarray, np.ndarray],
-    limits: tuple[int, float, float],
+    at_start: tuple[float, np.ndarray, np.ndarray],
+    limits: StepLimits,
 ) -> np.ndarray:
-    """The motion of the points that BFGS finds.
+    """The transform of the sample points that maximises the information.
 
-    `samples` are points, values and bins. `first` is the value, slope and inverse curvature at the
-    start. `limits` are the number of steps, the longest, and the length at which to stop.
+    Parameters
+    ----------
+    image, start, samples
+        The image, the matrix, and the points, values and bins that `parzen_information` takes.
+    basis
+        The model's generators.
+    at_start
+        The information, and its gradient and inverse Hessian along the basis.
+    limits
+        In the units of the points.
     """
-    (value, slope, inverse), (steps, longest, shortest) = first, limits
-    flat, motion = basis.reshape(len(basis), 16), exponential(np.zeros(len(basis)), basis)
-    for _ in range(steps):
-        step = _times(inverse, slope)
+    value, gradient, inverse_hessian = at_start
+    max_length = limits.max_length
+    flat_basis = basis.reshape(len(basis), 16)
+    update = exponential(np.zeros(len(basis)), basis)
+    for _ in range(limits.max_steps):
+        step = _matvec(inverse_hessian, gradient)
         length = np.sqrt(_dot(step, step))
-        if not length > 1e-3 * shortest:
+        if not length > 1e-3 * limits.tolerance:
             break
-        share = min(longest / length, 1.0)
+        fraction = min(max_length / length, 1.0)
         for k in range(len(step)):
-            step[k] *= share
-        trial, gradient = _product(motion, exponential(step, basis)), np.zeros(12)
-        found = information(image, _product(start, trial), *samples, gradient, np.empty((0, 12)))
-        there = _times(flat, gradient)
+            step[k] *= fraction
+        trial = _matmul(update, exponential(step, basis))
+        by_entry = np.zeros(12)
+        trial_value = parzen_information(
+            image, _matmul(start, trial), *samples, by_entry, np.empty((0, 12))
+        )
+        trial_gradient = _matvec(flat_basis, by_entry)
+
+        # Powell's damping: where the information is not concave, the next step is merely longer.
+        expected = fraction * _dot(step, gradient)
+        curvature = _dot(step, gradient) - _dot(step, trial_gradient)
+        trust = 1.0
+        if curvature < _MIN_CURVATURE * expected:
+            trust = (1 - _MIN_CURVATURE) * expected / (expected - curvature)
         change = np.empty(len(step))
-        expected = share * _dot(step, slope)
-
-        # Powell's damping: where the score is not concave, the next step is merely longer.
-        bend = _dot(step, slope) - _dot(step, there)
-        trust = 1.0 if bend >= 0.2 * expected else 0.8 * expected / (expected - bend)
         for k in range(len(step)):
-            change[k] = trust * (slope[k] - there[k]) + (1 - trust) * share * slope[k]
-        turned, bend = _times(inverse, change), _dot(step, change)
-        gain = 1 + _dot(change, turned) / bend
-        for i, j in np.ndindex(inverse.shape):
-            inverse[i, j] += (
-                gain * step[i] * step[j] - turned[i] * step[j] - step[i] * turned[j]
-            ) / bend
+            observed = gradient[k] - trial_gradient[k]
+            change[k] = trust * observed + (1 - trust) * fraction * gradient[k]
+        _bfgs_update(inverse_hessian, step, change)
 
-        settled = share * length < shortest and found - value < 0.75 * expected
-        if found >= value:
-            motion, value, slope = trial, found, there
+        still_rising = trial_value - value >= _STILL_RISING * expected
+        if trial_value >= value:
+            update = trial
+            value = trial_value
+            gradient = trial_gradient
         else:
-            longest = share * length / 2
-        if settled:
+            max_length = fraction * length / 2
+        if fraction * length < limits.tolerance and not still_rising:
             break
-    return motion
+    return update

@@ -1,29 +1,40 @@
-"""The four models of motion, as groups of homogeneous 4 × 4 matrices over (z, y, x).
+"""Homogeneous 4 × 4 matrices over (z, y, x), and the linear transform models that they form.
 
-A 2D matrix is embedded with z left alone, so that one set of kernels serves both.
+A 2D matrix is embedded with z left alone, so that one set of kernels serves both 2D and 3D.
 """
 
 import itertools
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
-LinearModel: TypeAlias = Literal["rigid", "translation", "similarity", "affine"]
+LinearModel: TypeAlias = Literal["translation", "rigid", "similarity", "affine"]
 
-# From the largest scale that is tried, and its inverse, refinement reaches 1.25 and 0.8.
-_LARGEST_SCALE = 1.2
+# The search tries scales from this one's inverse to this one. Refinement then reaches 0.8 and 1.25.
+_MAX_SCALE = 1.2
+# How many rotations the search tries, by dimension.
 _ROTATIONS = {2: 36, 3: 1200}
+_MAX_CONDITION_NUMBER = 1e12
+# The root of x⁴ = x + 4, which with √2 gives the super-Fibonacci spiral its two frequencies.
+_SPIRAL_RATIO = 1.533751168755204
 
 
 def embed(matrix: np.ndarray) -> np.ndarray:
-    whole = np.eye(4)
-    whole[-len(matrix) :, -len(matrix) :] = matrix
-    return whole
+    """The 4 × 4 form of a 2D or 3D matrix."""
+    embedded = np.eye(4)
+    embedded[-len(matrix) :, -len(matrix) :] = matrix
+    return embedded
+
+
+def extract(matrix: np.ndarray, ndim: int) -> np.ndarray:
+    """The inverse of `embed`."""
+    return matrix[3 - ndim :, 3 - ndim :]
 
 
 def checked_matrix(matrix: Any, ndim: int, name: str) -> np.ndarray:
-    """A user's homogeneous matrix, embedded."""
+    """A user's homogeneous matrix, embedded. None stands for the identity."""
     if matrix is None:
         return np.eye(4)
     matrix = np.asarray(matrix, float)
@@ -32,15 +43,15 @@ def checked_matrix(matrix: Any, ndim: int, name: str) -> np.ndarray:
             f"{name} must be a homogeneous {ndim + 1} × {ndim + 1} matrix whose last row is "
             f"{[0] * ndim + [1]}."
         )
-    if not np.isfinite(matrix).all() or np.linalg.cond(matrix[:-1, :-1]) > 1e12:
+    if not np.isfinite(matrix).all() or np.linalg.cond(matrix[:-1, :-1]) > _MAX_CONDITION_NUMBER:
         raise ValueError(f"{name} must be finite and invertible.")
     return embed(matrix)
 
 
-def affine(linear: Any = 1.0, shift: Any = 0.0) -> np.ndarray:
-    """The matrix with this linear part, or these scales, and then this shift."""
+def affine(linear: npt.ArrayLike = 1.0, shift: npt.ArrayLike = 0.0) -> np.ndarray:
+    """The matrix with this linear part, or these scales, followed by this shift."""
     matrix = np.eye(4)
-    matrix[:3, :3] = linear if np.ndim(linear) == 2 else np.eye(3) * linear
+    matrix[:3, :3] = linear if np.ndim(linear) == 2 else np.eye(3) * np.asarray(linear)
     matrix[:3, 3] = shift
     return matrix
 
@@ -50,36 +61,57 @@ def map_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[..., :-1, :-1].swapaxes(-1, -2) + matrix[..., None, :-1, -1]
 
 
+def box_corners(low: npt.ArrayLike, high: npt.ArrayLike) -> np.ndarray:
+    """The corners of a box, one a row."""
+    return np.array(list(itertools.product(*np.transpose([low, high]).tolist())))
+
+
+def pixel_size(to_world: np.ndarray) -> np.ndarray:
+    """The length in the world of a step along each axis."""
+    return np.linalg.norm(to_world[:-1, :-1], axis=0)
+
+
 def generators(model: LinearModel, ndim: int) -> np.ndarray:
-    """The model's infinitesimal motions, one for each parameter."""
-    axes, unit = range(3 - ndim, 3), np.eye(4)
-    found = [np.outer(unit[i], unit[3]) for i in axes]
+    """The model's infinitesimal transforms (a basis of its Lie algebra), one for each parameter."""
+    axes = range(3 - ndim, 3)
+    unit = np.eye(4)
+    basis = [np.outer(unit[i], unit[3]) for i in axes]
     if model == "affine":
-        found += [np.outer(unit[i], unit[j]) for i in axes for j in axes]
+        basis += [np.outer(unit[i], unit[j]) for i in axes for j in axes]
     elif model != "translation":
         pairs = itertools.combinations(axes, 2)
-        found += [np.outer(unit[j], unit[i]) - np.outer(unit[i], unit[j]) for i, j in pairs]
+        basis += [np.outer(unit[j], unit[i]) - np.outer(unit[i], unit[j]) for i, j in pairs]
     if model == "similarity":
-        found.append(np.diag([float(i in axes) for i in range(4)]))
-    return np.array(found)
+        basis.append(np.diag([float(i in axes) for i in range(4)]))
+    return np.array(basis)
 
 
-def orientations(model: LinearModel, ndim: int, fineness: int) -> np.ndarray:
-    """Linear parts that cover every turn and the usual scales."""
+def orientations(model: LinearModel, ndim: int, density: int) -> np.ndarray:
+    """3 × 3 matrices that cover every rotation and the usual scales, `density` times as finely."""
     if model == "translation":
         return np.eye(3)[None]
-    k = np.arange(_ROTATIONS[ndim] * fineness)
+    rotations = _rotations(ndim, _ROTATIONS[ndim] * density)
+    if model == "rigid":
+        return rotations
+    powers = np.linspace(-1, 1, 3 if ndim == 3 else 2 * density + 1)
+    return np.concatenate([rotations @ scaling(_MAX_SCALE**power, ndim) for power in powers])
+
+
+def scaling(factor: float, ndim: int) -> np.ndarray:
+    """The 3 × 3 matrix that scales the last `ndim` axes."""
+    return np.diag([1.0] * (3 - ndim) + [factor] * ndim)
+
+
+def _rotations(ndim: int, count: int) -> np.ndarray:
+    k = np.arange(count)
     if ndim == 2:
-        rotations = Rotation.from_rotvec(np.outer(2 * np.pi * k / len(k), (1, 0, 0))).as_matrix()
-    else:
-        # Alexa's super-Fibonacci spiral, which spreads points evenly over the unit quaternions.
-        inner, outer = np.sqrt((k + 0.5) / len(k)), np.sqrt(1 - (k + 0.5) / len(k))
-        a, b = 2 * np.pi * k / np.sqrt(2), 2 * np.pi * k / 1.533751168755204
-        spiral = Rotation.from_quat(
-            np.c_[inner * np.sin(a), inner * np.cos(a), outer * np.sin(b), outer * np.cos(b)]
-        )
-        # Volumes are often stored with their axes in another order, so quarter turns are tried too.
-        rotations = np.concatenate([Rotation.create_group("O").as_matrix(), spiral.as_matrix()])
-    scaled = np.arange(3) >= 3 - ndim
-    powers = [0] if model == "rigid" else np.linspace(-1, 1, 3 if ndim == 3 else 2 * fineness + 1)
-    return np.concatenate([rotations * _LARGEST_SCALE ** (power * scaled) for power in powers])
+        return Rotation.from_rotvec(np.outer(2 * np.pi * k / count, (1, 0, 0))).as_matrix()
+    # Alexa's super-Fibonacci spiral spreads points evenly over the unit quaternions.
+    inner = np.sqrt((k + 0.5) / count)
+    outer = np.sqrt(1 - (k + 0.5) / count)
+    a = 2 * np.pi * k / np.sqrt(2)
+    b = 2 * np.pi * k / _SPIRAL_RATIO
+    quaternions = np.c_[inner * np.sin(a), inner * np.cos(a), outer * np.sin(b), outer * np.cos(b)]
+    # Volumes are often stored with their axes in another order, so the cube's rotations are added.
+    of_cube = Rotation.create_group("O").as_matrix()
+    return np.concatenate([of_cube, Rotation.from_quat(quaternions).as_matrix()])

@@ -1,7 +1,10 @@
-"""An image as registration sees it: one channel, from 0 to 1, in the world, at any coarseness."""
+"""An image as registration sees it: one channel from 0 to 1, in the world, at any resolution.
+
+A level is named by its *sample spacing*: the distance in the world between samples that would miss
+little of it.
+"""
 
 import functools
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,18 +15,27 @@ from ..common.separable import smooth
 from . import matrices
 
 Feature: TypeAlias = Literal["intensity", "edges"]
+ValueRange: TypeAlias = tuple[np.float32, np.float32]
 
-# The Gaussian's width at a level, in pitches.
+# The Gaussian's sigma at a level, in sample spacings.
 BLUR = 0.6
-# This share of values is clipped at each end, so that hot pixels cannot squeeze the rest.
+# This fraction of values is clipped at each end, so that hot pixels cannot squeeze the rest.
 _CLIPPED = 0.002
-# Values within this share of the range are one background.
-_FLAT = 0.1
+_RANGE_SAMPLES = 20_000
+# A border is uniform if its values, but for one in _BORDER_OUTLIERS at each end, span this range.
+_UNIFORM_RANGE = 0.1
+_BORDER_OUTLIERS = 7
+# The gradient is compared with its mean under a Gaussian of this many sample spacings,
+_EDGE_WINDOW = 4
+# to which this fraction of its mean over the image is added, so that noise is not amplified.
+EDGE_FLOOR = 0.3
+# The median absolute second difference of Gaussian noise, in standard deviations.
+_MEDIAN_SECOND_DIFFERENCE = 0.6745 * math.sqrt(6)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Contiguous float32 values, (z, y, x) with NaN where missing, and where they lie."""
+    """Contiguous float32 values, (z, y, x) with NaN where missing, and their place in the world."""
 
     values: np.ndarray
     to_world: np.ndarray
@@ -33,132 +45,143 @@ class Grid:
         return np.linalg.inv(self.to_world)
 
     @functools.cached_property
-    def pixel(self) -> np.ndarray:
-        """The length of a step along each axis."""
-        return np.linalg.norm(self.to_world[:3, :3], axis=0)
+    def pixel_size(self) -> np.ndarray:
+        return matrices.pixel_size(self.to_world)
+
+    @functools.cached_property
+    def shape(self) -> np.ndarray:
+        return np.array(self.values.shape)
 
     @property
     def extended(self) -> np.ndarray:
-        return np.array(self.values.shape) > 1
+        """Which axes are longer than one pixel."""
+        return self.shape > 1
 
     @property
     def corners(self) -> np.ndarray:
-        ends = itertools.product(*((0, n - 1) for n in self.values.shape))
-        return matrices.map_points(self.to_world, np.array(list(ends)))
+        """In the world, one a row."""
+        return matrices.map_points(self.to_world, matrices.box_corners((0, 0, 0), self.shape - 1))
 
     @functools.cached_property
-    def surround(self) -> float:
-        """The value of the background, if little else touches the border; otherwise NaN."""
+    def background(self) -> float:
+        """The value along the border, if it is nearly uniform. Otherwise NaN."""
         faces = [self.values.take([0, -1], axis).ravel() for axis in np.flatnonzero(self.extended)]
         border = np.sort(np.concatenate(faces))
-        low, middle, high = border[[len(border) // 7, len(border) // 2, -1 - len(border) // 7]]
-        return float(middle) if high - low < _FLAT else math.nan
+        outliers = len(border) // _BORDER_OUTLIERS
+        low, median, high = border[[outliers, len(border) // 2, -1 - outliers]]
+        return float(median) if high - low < _UNIFORM_RANGE else math.nan
 
     def spacing_for(self, cells: float) -> float:
-        """The pitch that divides the field into this many cells, with a thin axis as one."""
-        extents = sorted((self.pixel * self.values.shape)[self.extended].tolist(), reverse=True)
+        """The sample spacing that divides the field into this many cells. A thin axis gets one."""
+        extents = sorted((self.pixel_size * self.shape)[self.extended].tolist(), reverse=True)
         return max((math.prod(extents[:n]) / cells) ** (1 / n) for n in range(1, len(extents) + 1))
 
     def cells(self, sample_spacing: float) -> np.ndarray:
-        """How many steps of at most this pitch span each axis. Rounding never adds one."""
-        return np.ceil(
-            (np.array(self.values.shape) - 1) * self.pixel / sample_spacing - 1e-6
-        ).astype(int)
+        """How many steps of at most this length span each axis. Rounding errors never add one."""
+        return np.ceil((self.shape - 1) * self.pixel_size / sample_spacing - 1e-6).astype(int)
 
-    def blurred(self, width: float) -> "Grid":
-        """Smoothed by a Gaussian of this width in the world, with the missing left missing."""
-        widths = np.where(self.extended, width / self.pixel, 0)
-        return Grid(gaussian(self.values, widths), self.to_world)
+    def blurred(self, sigma: float) -> "Grid":
+        """Smoothed by a Gaussian whose sigma is in world units. Missing pixels stay missing."""
+        sigmas = np.where(self.extended, sigma / self.pixel_size, 0)
+        return Grid(gaussian(self.values, sigmas), self.to_world)
 
     def subsampled(self, sample_spacing: float) -> "Grid":
-        """With as few of its pixels as keep them within `pitch` of each other."""
-        shape = np.array(self.values.shape)
-        steps = np.clip(sample_spacing / self.pixel + 1e-6, 1, np.maximum(shape // 3, 1)).astype(
-            int
-        )
-        starts = (shape - 1) % steps // 2
+        """Every few pixels: as few as keep them within this distance of each other."""
+        steps = whole_steps(sample_spacing / self.pixel_size, self.shape // 3)
+        starts = (self.shape - 1) % steps // 2
         kept = self.values[tuple(slice(a, None, n) for a, n in zip(starts, steps, strict=True))]
         return Grid(np.ascontiguousarray(kept), self.to_world @ matrices.affine(steps, starts))
 
-    def stretched(self, span: tuple[np.float32, np.float32] | None = None) -> "Grid":
-        """With the span, or else nearly all values, from 0 to 1, and the rest clipped."""
+    def normalized(self, span: ValueRange | None = None) -> "Grid":
+        """With the span, or else nearly all values, mapped to 0 to 1, and the rest clipped."""
         low, high = span or value_range(self.values)
         return Grid(np.clip((self.values - low) / (high - low), 0, 1), self.to_world)
 
 
-def gaussian(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def whole_steps(lengths: np.ndarray, longest: np.ndarray) -> np.ndarray:
+    """Lengths in pixels, rounded down to at most `longest` and at least 1."""
+    return np.clip(lengths + 1e-6, 1, np.maximum(longest, 1)).astype(int)
+
+
+def gaussian(values: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """A (z, y, x) array, smoothed. NaN neither counts nor spreads."""
     taps = []
-    for width, length in zip(widths, values.shape, strict=True):
-        reach = min(int(3 * width + 0.5), length - 1)
-        row = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(width, 1e-9)) ** 2)
+    for sigma, length in zip(sigmas, values.shape, strict=True):
+        radius = min(int(3 * sigma + 0.5), length - 1)
+        row = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-9)) ** 2)
         taps.append(row / row.sum())
-    out, (depth, height, length) = np.empty_like(values), values.shape
-    smooth(out[None], values[None], taps, (slice(0, depth), slice(0, height), slice(0, length)))
+    out = np.empty_like(values)
+    depth, height, width = values.shape
+    smooth(out[None], values[None], taps, (slice(0, depth), slice(0, height), slice(0, width)))
     return out
 
 
-def value_range(values: np.ndarray) -> tuple[np.float32, np.float32]:
-    """Where nearly all values lie. If that is one value, as with a few spots, where all do."""
-    some = np.sort(values.ravel()[:: values.size // 40_000 * 2 + 1])
-    some = some[: np.searchsorted(some, np.inf)]
-    cut = int(_CLIPPED * len(some))
-    if len(some) and some[cut] < some[-1 - cut]:
-        return some[cut], some[-1 - cut]
-    low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+def value_range(values: np.ndarray) -> ValueRange:
+    """The range of nearly all values. If that is one value, as with a few spots, of all of them."""
+    stride = values.size // (2 * _RANGE_SAMPLES) * 2 + 1  # odd, so that it visits every column
+    sample = np.sort(values.ravel()[::stride])
+    sample = sample[: np.searchsorted(sample, np.inf)]
+    clipped = int(_CLIPPED * len(sample))
+    if len(sample) and sample[clipped] < sample[-1 - clipped]:
+        return sample[clipped], sample[-1 - clipped]
+    low = np.fmin.reduce(values, None)
+    high = np.fmax.reduce(values, None)
     return (low, high) if low < high else (np.float32(0), np.float32(1))
 
 
 def feature_image(grid: Grid, sample_spacing: float, feature: Feature) -> Grid:
-    """What is compared of an image that is already smoothed for the pitch."""
-    return _edges(grid, sample_spacing) if feature == "edges" else grid
+    """What is compared of an image that is already smoothed for this sample spacing.
 
-
-def _edges(grid: Grid, sample_spacing: float) -> Grid:
-    """The gradient's size over its local mean: alike in two images that share only outlines."""
+    "edges" is the gradient magnitude over its local mean. That is alike in two images whose
+    intensities are unrelated, but whose boundaries are the same.
+    """
+    if feature == "intensity":
+        return grid
     energy = np.zeros_like(grid.values)
-    for axis in np.flatnonzero(grid.extended):
-        energy += (
-            np.gradient(grid.values, axis=axis) * np.float32(sample_spacing / grid.pixel[axis])
-        ) ** 2
-    slope = Grid(np.sqrt(energy), grid.to_world)
-    around = slope.blurred(4 * sample_spacing).values
-    floor = np.float32(0.3 * np.nansum(around) / around.size + 1e-20)
-    return Grid(slope.values / (slope.values + around + floor), grid.to_world)
+    for axis in np.flatnonzero(grid.extended).tolist():
+        pixels = np.float32(sample_spacing / grid.pixel_size[axis])
+        energy += (np.gradient(grid.values, axis=axis) * pixels) ** 2
+    magnitude = np.sqrt(energy)
+    local_mean = Grid(magnitude, grid.to_world).blurred(_EDGE_WINDOW * sample_spacing).values
+    floor = np.float32(EDGE_FLOOR * np.nansum(local_mean) / local_mean.size + 1e-20)
+    return Grid(magnitude / (magnitude + local_mean + floor), grid.to_world)
 
 
 class Pyramid:
-    """A working image at coarser and coarser pitches, each made when it is first asked for."""
+    """A `base` image and its coarser levels, each made when it is first asked for."""
 
-    def __init__(self, working: Grid) -> None:
-        self.range = value_range(working.values)
-        self.working = working.stretched(self.range)
-        self.blank = not np.fmin.reduce(working.values, None) < np.fmax.reduce(working.values, None)
-        self.finest = float(working.pixel[working.extended].min(initial=np.inf))
-        self._blurred = {0.0: self.working}
+    def __init__(self, base: Grid) -> None:
+        self.range = value_range(base.values)
+        self.base = base.normalized(self.range)
+        self.blank = not np.fmin.reduce(base.values, None) < np.fmax.reduce(base.values, None)
+        self.min_pixel_size = float(base.pixel_size[base.extended].min(initial=np.inf))
+        self._smoothed = {0.0: self.base}
         self._levels: dict[tuple[float, Feature], Grid] = {}
 
     @functools.cached_property
     def noise(self) -> float:
-        """Roughly, as a share of the range of values."""
-        values = self.working.values
-        lines = np.moveaxis(values, np.argmax(values.shape), -1)
-        bends = np.abs(np.diff(lines[:: len(lines) // 8 + 1, :: lines.shape[1] // 32 + 1], 2))
-        bends = bends[bends > 0]
-        return float(np.median(bends)) / 0.6745 / math.sqrt(6) if bends.size else 0.0
+        """A rough standard deviation, as a fraction of the range of values."""
+        values = self.base.values
+        lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)
+        sample = lines[:: len(lines) // 8 + 1, :: lines.shape[1] // 32 + 1]
+        differences = np.abs(np.diff(sample, 2))
+        differences = differences[differences > 0]
+        if not differences.size:
+            return 0.0
+        return float(np.median(differences)) / _MEDIAN_SECOND_DIFFERENCE
 
-    def level(self, sample_spacing: float, feature: Feature) -> Grid:
-        """Smoothed so that samples `pitch` apart would miss little."""
-        if (sample_spacing, feature) not in self._levels:
-            self._levels[sample_spacing, feature] = feature_image(
-                self._smoothed(sample_spacing), sample_spacing, feature
-            ).stretched()
-        return self._levels[sample_spacing, feature]
+    def level(self, sample_spacing: float, feature: Feature = "intensity") -> Grid:
+        """The feature image for this sample spacing, from 0 to 1."""
+        key = (sample_spacing, feature)
+        if key not in self._levels:
+            self._levels[key] = feature_image(self._smooth(sample_spacing), *key).normalized()
+        return self._levels[key]
 
-    def _smoothed(self, sample_spacing: float) -> Grid:
-        if sample_spacing not in self._blurred:
-            finer = sample_spacing / 2 if sample_spacing > 3 * self.finest else 0.0
-            blurred = self._smoothed(finer).blurred(BLUR * math.sqrt(sample_spacing**2 - finer**2))
-            self._blurred[sample_spacing] = blurred.subsampled(
-                sample_spacing / 2 if self.working.values.shape[0] == 1 else sample_spacing
-            )
-        return self._blurred[sample_spacing]
+    def _smooth(self, sample_spacing: float) -> Grid:
+        if sample_spacing not in self._smoothed:
+            finer = sample_spacing / 2 if sample_spacing > 3 * self.min_pixel_size else 0.0
+            blurred = self._smooth(finer).blurred(BLUR * math.sqrt(sample_spacing**2 - finer**2))
+            # A plane can afford two pixels for each sample, which interpolate more exactly.
+            pixel = sample_spacing / 2 if len(self.base.values) == 1 else sample_spacing
+            self._smoothed[sample_spacing] = blurred.subsampled(pixel)
+        return self._smoothed[sample_spacing]

@@ -1,84 +1,32 @@
 """Registering one image onto another."""
 
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 
-from ..engine.arrays import ArrayLike
-from ..engine.image import ChannelAxis, ImageArray, MaskInput
 from ..engine.operation import image_operation
 from ..engine.options import Option
 from ..engine.progress import Progress, subprogress
-from . import estimators, matrices
-from .estimators import Estimator
+from .estimators import Estimator, check_estimator
 from .matrices import LinearModel
 from .pipeline import solve
-from .reading import WORKING_PIXELS, WorkingImage, read_levels
+from .reading import WorldImage, read_pair, working_images
 from .registration import Registration
 
-ImageLevels: TypeAlias = Annotated[
-    ArrayLike, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
-]
-ModelOption: TypeAlias = Annotated[
+LinearModelOption: TypeAlias = Annotated[
     LinearModel,
-    Option("What may change: shift; and turn (rigid); and scale (similarity); and shear."),
+    Option(
+        "Transform model: translation; rigid, which adds rotation; similarity, which adds one "
+        "scale; or affine, which adds stretch and shear."
+    ),
 ]
 EstimatorOption: TypeAlias = Annotated[
-    Estimator, Option("The estimate of the joint density that decides the answer.", advanced=True)
+    Estimator, Option("The estimator of the joint density for the last refinement.", advanced=True)
 ]
-ToWorld: TypeAlias = Annotated[
-    Any, Option("The homogeneous matrix from the image's indices to the world. Default: identity.")
-]
-
-
-class PairLayout(TypedDict, total=False):
-    """How two arrays are to be read."""
-
-    fixed_to_world: ToWorld
-    moving_to_world: ToWorld
-    fixed_mask: MaskInput
-    moving_mask: MaskInput
-    fixed_channel_axis: ChannelAxis
-    moving_channel_axis: ChannelAxis
-
-
-class WorldImage(NamedTuple):
-    """A checked image, with any coarser levels of it, and its matrix from indices to the world."""
-
-    levels: list[ImageArray]
-    to_world: np.ndarray
-
-
-def working_images(
-    fixed: WorldImage, moving: WorldImage, progress: Progress, pixels: int = WORKING_PIXELS
-) -> tuple[WorkingImage, WorkingImage]:
-    """Both images, read."""
-    first = WorkingImage(*fixed, subprogress(progress, 0, 0.5), pixels)
-    return first, WorkingImage(*moving, subprogress(progress, 0.5, 1), pixels)
-
-
-def read_pair(
-    fixed: ImageLevels, moving: ImageLevels, **pair: Unpack[PairLayout]
-) -> tuple[WorldImage, WorldImage]:
-    """The reader of operations on a fixed and a moving image."""
-    a = read_levels(fixed, pair.get("fixed_channel_axis"), pair.get("fixed_mask"), "fixed image")
-    b = read_levels(
-        moving, pair.get("moving_channel_axis"), pair.get("moving_mask"), "moving image"
-    )
-    ndim = a[0].ndim
-    if ndim != b[0].ndim:
-        raise ValueError(
-            f"The fixed image is {ndim}D, the moving one {b[0].ndim}D. If one has channels, name "
-            "their axis with fixed_channel_axis or moving_channel_axis."
-        )
-    if ndim == 3 and 1 in a[0].shape + b[0].shape:
-        raise ValueError("An axis of length 1 cannot be registered along. Pass 2D images instead.")
-    to_a = matrices.checked_matrix(pair.get("fixed_to_world"), ndim, "fixed_to_world")
-    to_b = matrices.checked_matrix(pair.get("moving_to_world"), ndim, "moving_to_world")
-    return WorldImage(a, to_a), WorldImage(b, to_b)
 
 
 def warm_up() -> None:
+    """Compile the kernels."""
     noise = np.random.default_rng(0).random((32, 32), np.float32)
     register(noise, noise)
 
@@ -88,32 +36,38 @@ def register(
     fixed: WorldImage,
     moving: WorldImage,
     *,
-    model: ModelOption = "rigid",
+    model: LinearModelOption = "rigid",
     search: Annotated[
         Literal["global", "local"],
-        Option("Try every turn and shift, or only refine the current placement.", advanced=True),
+        Option("Try every rotation and shift, or only refine the current position.", advanced=True),
     ] = "global",
     estimator: EstimatorOption = "kernel",
     progress: Progress = None,
 ) -> Registration:
-    """Find where one image lies on another, by the information that their values share.
+    """Find the transform that aligns one image with another, by maximising mutual information.
 
     The two may differ in size, pixel size and contrast, and need no first guess. The current
-    placement competes with the rest, and wins a tie.
+    position competes with the rest, and wins a tie.
 
     Returns
     -------
     Registration
         Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
 
+    References
+    ----------
+    Maes, Collignon, Vandermeulen, Marchal and Suetens (1997). Multimodality image registration by
+    maximization of mutual information. IEEE Transactions on Medical Imaging 16(2), 187-198.
+    https://doi.org/10.1109/42.563664
+
     Examples
     --------
     >>> from skimage import data
-    >>> found = register(data.coins(), 255 - np.rot90(data.coins()))
-    >>> round(found.angle), found.reliable
+    >>> registration = register(data.coins(), 255 - np.rot90(data.coins()))
+    >>> round(registration.angle), registration.reliable
     (-90, True)
     """
-    a, b = working_images(fixed, moving, subprogress(progress, 0, 0.2))
-    estimators.check(estimator, a.image.ndim)
+    check_estimator(estimator, fixed.ndim)
+    a, b = working_images([fixed, moving], subprogress(progress, 0, 0.2))
     searched = model if search == "global" else None
     return solve(a, b, np.eye(4), model, searched, estimator, subprogress(progress, 0.2, 1))

@@ -1,4 +1,4 @@
-"""The result of a registration, and its files."""
+"""The result of a registration."""
 
 import json
 import os
@@ -7,32 +7,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
 from ..engine.files import replacing
 from ..engine.operation import operation
-from . import matrices
-
-_FORMAT, _VERSION = "napari-kde registration", 1
+from . import itk_file, json_file, matrices
+from .transform import Transform
 
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """Where the moving image belongs.
+    """The transform from the moving image's world to the fixed image's, and how far to trust it.
 
     Attributes
     ----------
     matrix
-        Homogeneous, in array axis order, from the moving image's world to the fixed image's.
+        Homogeneous, in array axis order.
     score
-        The mutual information there, in nats.
+        The mutual information under the transform, in nats.
     reliable, reason
         Whether the result can be trusted and, if it cannot, why.
     centre
-        The middle of the moving image in its world, which `shift` refers to.
+        The centre of the moving image in its world, which `shift` refers to.
     units
-        The unit of each world axis, where the images were layers.
+        The unit of each world axis, if the images were layers.
     """
 
     matrix: np.ndarray
@@ -49,70 +49,93 @@ class Registration:
         matrices.checked_matrix(matrix, len(matrix) - 1, "matrix")
         object.__setattr__(self, "matrix", matrix)
         for name, values in (("centre", self.centre), ("units", self.units)):
-            if values is not None and len(values) != self.ndim:
+            if values is not None and np.shape(values) != (self.ndim,):
                 raise ValueError(f"{name} must have {self.ndim} entries, one for each axis.")
+        for name, numbers in (("score", self.score), ("centre", self.centre)):
+            if numbers is not None and not np.isfinite(numbers).all():
+                raise ValueError(f"{name} must be finite, not {numbers}.")
 
     @property
     def ndim(self) -> int:
         return len(self.matrix) - 1
 
     @property
+    def transform(self) -> Transform:
+        """The whole map, which composes with matrices by `@`."""
+        return Transform(self.matrix)
+
+    @property
     def angle(self) -> float:
-        """The turn in degrees. In 2D it is anticlockwise on screen, like a layer's `rotate`."""
-        turn = linalg.polar(self.matrix[:-1, :-1])[0]
+        """The rotation in degrees. In 2D it is anticlockwise on screen, like a layer's `rotate`."""
+        rotation = linalg.polar(self.matrix[:-1, :-1])[0]
         if self.ndim == 2:
-            return float(np.degrees(np.arctan2(turn[1, 0], turn[0, 0])))
-        return float(
-            np.degrees(Rotation.from_matrix(turn * np.sign(np.linalg.det(turn))).magnitude())
-        )
+            return float(np.degrees(np.arctan2(rotation[1, 0], rotation[0, 0])))
+        proper = rotation * np.sign(np.linalg.det(rotation))
+        return float(np.degrees(Rotation.from_matrix(proper).magnitude()))
 
     @property
     def shift(self) -> np.ndarray:
-        """How far the middle of the moving image moves along each axis, in world units."""
-        centre = np.array(self.centre or np.zeros(self.ndim))
-        return self.apply(centre) - centre
+        """How far the centre of the moving image moves along each axis, in world units."""
+        center = np.zeros(self.ndim) if self.centre is None else np.array(self.centre)
+        return self.apply(center) - center
 
     @property
     def scale(self) -> np.ndarray:
         """How much each of the moving image's world axes is stretched."""
-        return np.linalg.norm(self.matrix[:-1, :-1], axis=0)
+        return matrices.pixel_size(self.matrix)
 
-    def apply(self, points: Any) -> np.ndarray:
+    def apply(self, points: npt.ArrayLike) -> np.ndarray:
         """Points of the moving image's world, one a row, in the fixed image's."""
-        return np.asarray(points, float) @ self.matrix[:-1, :-1].T + self.matrix[:-1, -1]
+        return self.transform.apply(points)
 
     @operation
     def inverse(self) -> "Registration":
         """The registration of the fixed image onto the moving one."""
-        centre = self.centre and tuple(self.apply(self.centre).tolist())
-        return replace(self, matrix=np.linalg.inv(self.matrix), centre=centre)
+        return self._with_transform(self.transform.inverse(), moved_by=self.transform)
 
     @operation
     def then(self, later: "Registration") -> "Registration":
         """This registration followed by another: the same as `later @ self`."""
-        return later @ self
+        return _checked_operand(later) @ self
 
     def __matmul__(self, first: "Registration") -> "Registration":
-        """`b_onto_c @ a_onto_b` is a onto c. It is as reliable as the weaker of the two."""
-        if not isinstance(first, Registration):
-            raise TypeError(f"Only registrations compose, not {type(first).__name__}.")
-        if first.ndim != self.ndim or (first.units and self.units and first.units != self.units):
+        """`b_onto_c @ a_onto_b` is a onto c, in the former's units. It is reliable if both are."""
+        if _checked_operand(first).ndim != self.ndim:
             raise ValueError(
-                f"Cannot compose a {self.ndim}D registration in {self.units} with a "
-                f"{first.ndim}D one in {first.units}."
+                f"Cannot compose a {self.ndim}D registration with a {first.ndim}D one."
             )
-        return Registration(
-            self.matrix @ first.matrix,
-            min(self.score, first.score),
-            self.reliable and first.reliable,
-            first.reason or self.reason,
-            first.centre,
-            self.units or first.units,
+        convert = Transform(np.eye(self.ndim + 1))
+        if first.units and self.units:
+            convert = Transform(np.diag([*map(_unit_ratio, first.units, self.units), 1]))
+        transform = self.transform @ convert @ first.transform @ convert.inverse()
+        return replace(
+            first._with_transform(transform, moved_by=convert),
+            score=min(self.score, first.score),
+            reliable=self.reliable and first.reliable,
+            reason=first.reason or self.reason,
+            units=self.units or first.units,
         )
+
+    def _with_transform(self, transform: Transform, moved_by: Transform) -> "Registration":
+        """With another transform, whose moving world is this one's under `moved_by`."""
+        center = None if self.centre is None else tuple(moved_by.apply(self.centre).tolist())
+        return replace(self, matrix=transform.matrix, centre=center)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the JSON file, in plain Python types."""
+        return json_file.encode(self)
+
+    @classmethod
+    def from_dict(cls, saved: Any) -> "Registration":
+        """The registration that `to_dict` describes."""
+        return cls(**json_file.decode(saved))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `load` reads, or with the suffix .tfm, a transform for ITK."""
-        text = self._itk() if Path(path).suffix.lower() == ".tfm" else self._json()
+        if Path(path).suffix.lower() == ".tfm":
+            text = itk_file.encode(self.transform)
+        else:
+            text = json.dumps(self.to_dict(), indent=2) + "\n"
         with replacing(path) as staged:
             staged.write_text(text, "utf-8")
 
@@ -121,60 +144,29 @@ class Registration:
     def load(path: str | os.PathLike[str]) -> "Registration":
         """Read a JSON file that `save` wrote."""
         try:
-            return Registration.from_dict(json.loads(Path(path).read_bytes()))
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            return Registration.from_dict(json.loads(Path(path).expanduser().read_bytes()))
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ValueError(f"{path} is not JSON, or is damaged: {error}.") from None
-        except KeyError as error:
-            raise ValueError(f"{path} is damaged: it has no {error}.") from None
-        except (TypeError, ValueError) as error:
+        except ValueError as error:
             raise ValueError(f"{path} cannot be loaded: {error}") from None
 
-    @classmethod
-    def from_dict(cls, saved: Any) -> "Registration":
-        """The registration that `to_dict` describes."""
-        if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
-            raise ValueError("it is not a napari-kde registration.")
-        if not isinstance(saved["version"], int):
-            raise ValueError(f"its version is {saved['version']!r}, and must be a whole number.")
-        if saved["version"] != _VERSION:
-            raise ValueError(
-                f"its format is version {saved['version']!r}, and this napari-kde reads version "
-                f"{_VERSION}. Upgrade napari-kde."
-            )
-        if not isinstance(saved["reliable"], bool):
-            raise ValueError("reliable must be true or false.")
-        return cls(
-            saved["matrix"],
-            float(saved["score"]),
-            saved["reliable"],
-            str(saved["reason"]),
-            None if saved["centre"] is None else tuple(map(float, saved["centre"])),
-            None if saved["units"] is None else tuple(map(str, saved["units"])),
-        )
 
-    def to_dict(self) -> dict[str, Any]:
-        """The content of the JSON file, in plain Python types."""
-        return {
-            "format": _FORMAT,
-            "version": _VERSION,
-            "matrix": self.matrix.tolist(),
-            "score": float(self.score),
-            "reliable": bool(self.reliable),
-            "reason": self.reason,
-            "centre": None if self.centre is None else list(map(float, self.centre)),
-            "units": None if self.units is None else list(self.units),
-        }
+def _checked_operand(operand: Any) -> Registration:
+    if not isinstance(operand, Registration):
+        raise TypeError(f"Only registrations compose, not {type(operand).__name__}.")
+    return operand
 
-    def _json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2) + "\n"
 
-    def _itk(self) -> str:
-        """ITK's transforms take fixed points to moving ones, with the axes reversed."""
-        back = np.linalg.inv(self.matrix)
-        numbers = [*back[-2::-1, -2::-1].ravel().tolist(), *back[-2::-1, -1].tolist()]
-        return (
-            "#Insight Transform File V1.0\n#Transform 0\n"
-            f"Transform: AffineTransform_double_{self.ndim}_{self.ndim}\n"
-            f"Parameters: {' '.join(map(repr, numbers))}\n"
-            f"FixedParameters: {' '.join('0' * self.ndim)}\n"
-        )
+def _unit_ratio(unit: str, wanted: str) -> float:
+    """How many of the `wanted` unit make one `unit`."""
+    if unit == wanted:
+        return 1.0
+    import pint
+
+    try:
+        return float(pint.Quantity(1.0, unit).to(wanted).magnitude)
+    except Exception:  # pint's parser raises errors of many kinds
+        raise ValueError(
+            f"Cannot compose a registration in {wanted!r} with one in {unit!r}: the units do not "
+            "convert. Give both pairs of layers a scale and units, or neither."
+        ) from None

@@ -1,11 +1,12 @@
 """Resampling an image onto another grid, block by block."""
 
 import functools
-import itertools
-from collections.abc import Iterator
+import numbers
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 from scipy import ndimage
 
 from ..engine.arrays import Array
@@ -17,23 +18,28 @@ from ..engine.options import Option, PerChannel
 from ..engine.progress import Progress
 from ..engine.tasks import BlockTask, Crop
 from . import matrices
+from .reading import clipped_region
+from .registration import Registration
+from .transform import Transform
 
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
+_Warp: TypeAlias = Callable[..., np.ndarray]
 
 _ORDERS = {"nearest": 0, "linear": 1, "cubic": 3}
-# How far a value depends on others. A cubic spline's reach has fallen to 1e-7 by then.
-_REACH = {"nearest": 1, "linear": 1, "cubic": 14}
-_BLOCK_PIXELS = 2**20
+# How far a value depends on others. A cubic spline's weights have fallen to 1e-7 by then.
+_RADII = {"nearest": 1, "linear": 1, "cubic": 14}
+_MAX_BLOCK_PIXELS = 2**20
+_MIN_BLOCK_PIXELS = 64
 
 
 @image_operation()
 def resample(
     image: ImageArray,
     matrix: Annotated[
-        Any,
+        npt.ArrayLike | Registration | Transform,
         Option(
-            "Homogeneous, from the image's spatial indices to the new grid's. Or one such matrix "
-            "for each index of the first stack axis."
+            "From the image's spatial indices to the new grid's: a homogeneous matrix, a "
+            "registration of two arrays, or one matrix for each index of the first stack axis."
         ),
     ],
     *,
@@ -55,6 +61,9 @@ def resample(
 ) -> Array:
     """The image's values on a new grid.
 
+    For a registration that was given `fixed_to_world` or `moving_to_world`, pass
+    `np.linalg.inv(fixed_to_world) @ registration.transform @ moving_to_world`.
+
     Returns
     -------
     array
@@ -65,25 +74,63 @@ def resample(
     >>> resample(np.array([[0.0, 2, 4]] * 2), [[1, 0, 0], [0, 1, -0.5], [0, 0, 1]], shape=(1, 2))
     array([[1., 3.]])
     """
-    source = image
-    backs = _inverses(matrix, source)
-    if shape is not None and (len(shape) != source.ndim or min(shape) < 1):
-        raise ValueError(f"shape must be {source.ndim} positive whole numbers, not {shape!r}.")
-    dtype = source.data.dtype.newbyteorder("=") if interpolation == "nearest" else source.dtype
-    template = source.template(dtype, shape)
-    fills = _checked_fill(source, fill, dtype)
-    # A block of a coarser grid reads more than it makes.
-    coarseness = np.prod(np.maximum(np.linalg.norm(backs[0][:3, :3], axis=0), 1))
-    pixels = max(int(_BLOCK_PIXELS / coarseness), 64)
+    inverses = [transform.inverse() for transform in _checked_transforms(matrix, image)]
+    _check_shape(shape, image.ndim)
+    dtype = image.data.dtype.newbyteorder("=") if interpolation == "nearest" else image.dtype
+    template = image.template(dtype, shape)
+    fills = _checked_fill(image, fill, dtype)
+    # A block of a coarser grid reads more pixels than it makes.
+    coarseness = np.prod(np.maximum(matrices.pixel_size(inverses[0].matrix), 1))
+    pixels = max(int(_MAX_BLOCK_PIXELS / coarseness), _MIN_BLOCK_PIXELS)
 
     def tasks() -> Iterator[BlockTask]:
         for block in make_blocks(template, Tiling(pixels, aspect=1)):
-            back = backs[block.plane[0] if len(backs) > 1 else 0]
-            box = _needed(source, block, back, interpolation)
-            function = functools.partial(_sample, block, back, box, interpolation, fills)
-            yield BlockTask(block.plane, block.core, function, (Crop(source, block.plane, box),))
+            inverse = inverses[block.plane[0] if len(inverses) > 1 else 0]
+            box = _source_region(image, block, inverse, _RADII[interpolation])
+            function = functools.partial(_resample_block, block, inverse, box, interpolation, fills)
+            yield BlockTask(block.plane, block.core, function, (Crop(image, block.plane, box),))
 
-    return assemble_blocks(template, tasks(), progress, lazy=source.lazy)
+    return assemble_blocks(template, tasks(), progress, lazy=image.lazy)
+
+
+def _checked_transforms(matrix: Any, image: ImageArray) -> list[Transform]:
+    """One transform for all planes, or one for each index of the first stack axis."""
+    if isinstance(matrix, Registration):
+        if matrix.units is not None:
+            raise ValueError(
+                "This registration is between two layers' worlds, not between array indices. "
+                "Pass it, with the layers, to napari_kde.resample."
+            )
+        matrix = matrix.transform
+    if isinstance(matrix, Transform):
+        if matrix.ndim != image.ndim:
+            raise ValueError(f"The registration is {matrix.ndim}D, and the image {image.ndim}D.")
+        return [matrix]
+    try:
+        stacked = np.asarray(matrix, float)
+    except (TypeError, ValueError):
+        raise TypeError(
+            "matrix must be a matrix, a list of matrices or one registration."
+        ) from None
+    if stacked.ndim != 3:
+        stacked = stacked[None]
+    elif (len(stacked),) != image.stack_shape[:1]:
+        raise ValueError(
+            f"matrix holds {len(stacked)} matrices, and must hold one for each index of the first "
+            f"stack axis. The stack's shape is {image.stack_shape}."
+        )
+    for each in stacked:
+        matrices.checked_matrix(each, image.ndim, "matrix")
+    return list(map(Transform, stacked))
+
+
+def _check_shape(shape: Any, ndim: int) -> None:
+    if shape is None:
+        return
+    if np.shape(shape) != (ndim,) or not all(isinstance(n, numbers.Integral) for n in shape):
+        raise ValueError(f"shape must be {ndim} whole numbers, not {shape!r}.")
+    if min(shape) < 1:
+        raise ValueError(f"shape must be positive, not {shape!r}.")
 
 
 def _checked_fill(image: ImageArray, fill: PerChannel | None, dtype: np.dtype[Any]) -> np.ndarray:
@@ -98,75 +145,52 @@ def _checked_fill(image: ImageArray, fill: PerChannel | None, dtype: np.dtype[An
     return by_channel(converted)
 
 
-def _inverses(matrix: Any, image: ImageArray) -> list[np.ndarray]:
-    matrices = np.asarray(matrix, float)
-    if matrices.ndim != 3:
-        matrices = matrices[None]
-    elif (len(matrices),) != image.stack_shape[:1]:
-        raise ValueError(
-            f"matrix holds {len(matrices)} matrices, and must hold one for each index of the first "
-            f"stack axis. The stack's shape is {image.stack_shape}."
-        )
-    return [np.linalg.inv(matrices.checked_matrix(x, image.ndim, "matrix")) for x in matrices]
-
-
-def _needed(
-    image: ImageArray, block: Block, back: np.ndarray, interpolation: Interpolation
-) -> Region:
+def _source_region(image: ImageArray, block: Block, inverse: Transform, radius: int) -> Region:
     """The part of the image that a block of the result depends on. It is never empty."""
-    corners = np.array(list(itertools.product(*((k.start, k.stop - 1) for k in block.core))))
-    at, shape, reach = (
-        matrices.map_points(back, corners),
-        np.array(image.shape),
-        _REACH[interpolation],
-    )
-    start = np.clip(np.floor(at.min(axis=0)) - reach, 0, shape - 1).astype(int)
-    stop = np.clip(np.ceil(at.max(axis=0)) + reach + 1, start + 1, shape).astype(int)
-    z, y, x = itertools.starmap(slice, zip(start.tolist(), stop.tolist(), strict=True))
-    return z, y, x
+    first, last = np.transpose([(span.start, span.stop - 1) for span in block.core[-image.ndim :]])
+    low, high = (np.pad(end, (3 - image.ndim, 0)) for end in inverse.bounds(first, last))
+    return clipped_region(np.floor(low) - radius, np.ceil(high) + radius + 1, np.array(image.shape))
 
 
-def _sample(
+def _block_warp(block: Block, inverse: Transform, box: Region) -> _Warp:
+    """A function that interpolates an array of the box at the block's pixels, as SciPy's do."""
+    ndim = inverse.ndim
+    to_box = matrices.extract(matrices.affine(1, [-span.start for span in box]), ndim)
+    from_block = matrices.extract(matrices.affine(1, [span.start for span in block.core]), ndim)
+    matrix = (to_box @ inverse @ from_block).as_matrix()
+    shape = block.shape[-ndim:]
+    return functools.partial(ndimage.affine_transform, matrix=matrix, output_shape=shape)
+
+
+def _resample_block(
     block: Block,
-    back: np.ndarray,
+    inverse: Transform,
     box: Region,
     interpolation: Interpolation,
     fill: np.ndarray,
     part: ImageArray,
 ) -> np.ndarray:
-    """A block of the result, from the part of the image in the box."""
-    values, mask = part.data, part.mask
-    local = (
-        matrices.affine(1, [-k.start for k in box])
-        @ back
-        @ matrices.affine(1, [k.start for k in block.core])
-    )
-    flat = values.shape[1] == block.shape[0] == 1 and np.array_equal(local[0], np.eye(4)[0])
-
-    def warp(plane: np.ndarray, order: int, mode: str) -> np.ndarray:
-        k = int(flat)  # SciPy is several times faster without the axis of length 1
-        moved = ndimage.affine_transform(
-            plane[0] if flat else plane,
-            local[k:, k:],
-            output_shape=block.shape[k:],
-            order=order,
-            mode=mode,
-        )
-        return moved.reshape(block.shape)
-
+    """A block of the result, from the `part` of the image that lies in the box."""
+    warp = _block_warp(block, inverse, box)
+    # SciPy is several times faster without axes of length 1.
+    shape = part.shape[-inverse.ndim :]
+    values = np.asarray(part.data).reshape(-1, *shape)
+    known = np.asarray(np.isfinite(values).all(axis=0))
+    if part.mask is not None:
+        known &= np.asarray(part.mask).reshape(shape)
     # A pixel covers half a step to each side of its centre.
-    known = np.isfinite(values).all(axis=0) & (True if mask is None else np.asarray(mask[0]))
-    covered = warp(known.view(np.uint8), 0, "grid-constant").view(bool)
-    if interpolation == "nearest":
-        index = warp(np.arange(known.size).reshape(known.shape), 0, "nearest")
-        moved = values.reshape(len(values), -1)[:, index]
-        return np.where(covered, moved, fill)
+    covered = warp(known.view(np.uint8), order=0, mode="grid-constant").view(bool)
 
-    values = values.astype(part.dtype)
-    if known.any() and not known.all():
-        nearest = ndimage.distance_transform_edt(
-            ~known, return_distances=False, return_indices=True
-        )
-        values = values[:, *nearest]
-    moved = np.stack([warp(channel, _ORDERS[interpolation], "nearest") for channel in values])
-    return np.where(covered, moved, fill)
+    if interpolation == "nearest":
+        # SciPy interpolates in floats, which would round large labels, so indices are warped.
+        nearest = warp(np.arange(known.size).reshape(shape), order=0, mode="nearest")
+        moved = values.reshape(len(values), -1)[:, nearest]
+    else:
+        values = values.astype(part.dtype)
+        if known.any() and not known.all():
+            nearest = ndimage.distance_transform_edt(
+                ~known, return_distances=False, return_indices=True
+            )
+            values = values[:, *nearest]
+        moved = np.stack([warp(x, order=_ORDERS[interpolation], mode="nearest") for x in values])
+    return np.where(covered, moved.reshape(-1, *block.shape), fill)

@@ -1,8 +1,8 @@
 """Drift correction: registering the frames of a time series."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,17 +10,20 @@ from ..engine.arrays import ArrayLike
 from ..engine.image import ChannelAxis, ImageArray, MaskInput, brightness, read_frames
 from ..engine.operation import image_operation
 from ..engine.options import Option
-from ..engine.progress import Progress, cancel_only
-from . import estimators, matrices
+from ..engine.progress import Progress, cancel_only, steps, subprogress
+from . import matrices
+from .estimators import check_estimator
 from .pipeline import solve
-from .reading import WorkingImage
-from .register import EstimatorOption, ToWorld, WorldImage, warm_up
+from .reading import ToWorld, WorkingImage, WorldImage
+from .register import EstimatorOption, LinearModelOption, warm_up
 from .registration import Registration
 from .resample import resample
 
-Solver = Callable[[WorkingImage, WorkingImage, np.ndarray], Registration]
+Solver: TypeAlias = Callable[[WorkingImage, WorkingImage, np.ndarray, Progress], Registration]
+"""From a fixed image, a moving image and a starting matrix."""
 
-_UNMATCHED = "No other frame could be matched with this one."
+# Until two frames match, each is tried on the earliest and on this many of the latest.
+_RECENT_FRAMES = 3
 
 
 def _read_series(
@@ -32,20 +35,17 @@ def _read_series(
     channel_axis: ChannelAxis = None,
     mask: MaskInput = None,
 ) -> WorldImage:
-    clip = read_frames(frames, channel_axis=channel_axis, mask=mask)
-    if clip.ndim < 2 or 1 in clip.shape[3 - clip.ndim :]:
-        raise ValueError(f"frames has shape {clip.data.shape}; it must be (time, [z,] y, x).")
-    return WorldImage([clip], matrices.checked_matrix(to_world, clip.ndim, "to_world"))
+    series = read_frames(frames, channel_axis=channel_axis, mask=mask)
+    if series.ndim < 2 or 1 in series.shape[3 - series.ndim :]:
+        raise ValueError(f"frames has shape {series.data.shape}; it must be (time, [z,] y, x).")
+    return WorldImage([series], matrices.checked_matrix(to_world, series.ndim, "to_world"))
 
 
 @image_operation(_read_series, warm_up=warm_up)
 def register_series(
     frames: WorldImage,
     *,
-    model: Annotated[
-        Literal["translation", "rigid", "similarity", "affine"],
-        Option("What may change: shift; and turn (rigid); and scale (similarity); and shear."),
-    ] = "translation",
+    model: LinearModelOption = "translation",
     reference: Annotated[
         Literal["first", "previous", "mean"],
         Option(
@@ -64,7 +64,7 @@ def register_series(
     Returns
     -------
     list of Registration
-        One for each frame, onto the first that another matches.
+        One for each frame, onto the first frame that could be matched with another.
 
     Examples
     --------
@@ -73,83 +73,112 @@ def register_series(
     >>> [round(each.shift[0]) for each in register_series(frames)]
     [0, 3, 7]
     """
-    (clip,), placed = frames
-    estimators.check(estimator, clip.ndim)
+    check_estimator(estimator, frames.ndim)
 
-    count, passes = clip.stack_shape[0], 1 + (reference == "mean")
-    # Within a frame, progress is reported only so that it can cancel.
-    waiting = cancel_only(progress)
-
-    def solver(fixed: WorkingImage, moving: WorkingImage, start: np.ndarray) -> Registration:
-        # Drift seldom turns far, and a changing cell can look more like itself upside down.
-        found = solve(fixed, moving, start, model, "translation", estimator, waiting)
-        if found.reliable or model == "translation":
-            return found
+    def solver(
+        fixed: WorkingImage, moving: WorkingImage, start: np.ndarray, waiting: Progress
+    ) -> Registration:
+        # Drift seldom rotates far, and a changing cell can look more like itself upside down.
+        registration = solve(fixed, moving, start, model, "translation", estimator, waiting)
+        if registration.reliable or model == "translation":
+            return registration
         return solve(fixed, moving, start, model, model, estimator, waiting)
 
-    def frame_images(this_pass: int) -> Iterator[WorkingImage]:
-        nonlocal waiting
-        for index in range(count):
-            done = (this_pass + index / count) / passes
-            waiting = cancel_only(progress, at=done)
-            yield WorkingImage([_frame(clip, index)], placed, waiting)
-
-    found = _follow(frame_images(0), solver, None, reference == "previous")
-    if reference == "mean":
-        mean = WorkingImage([_mean(clip, found, placed, waiting)], placed, waiting)
-        found = _follow(frame_images(1), solver, mean, False)
-        anchor = next((x for x in found if x.reliable), Registration(np.eye(clip.ndim + 1)))
-        found = [replace(each, matrix=anchor.inverse().matrix @ each.matrix) for each in found]
-    if progress:
-        progress(1.0)
-    return found
+    if reference != "mean":
+        return _Tracker(solver, chained=reference == "previous").run(frames, progress)
+    first_pass = _Tracker(solver).run(frames, subprogress(progress, 0, 0.5))
+    mean = _mean_frame(frames, first_pass, cancel_only(progress, at=0.5))
+    onto_mean = _Tracker(solver, reference=mean).run(frames, subprogress(progress, 0.5, 1))
+    anchor = next((each.matrix for each in onto_mean if each.reliable), np.eye(frames.ndim + 1))
+    return [replace(each, matrix=np.linalg.inv(anchor) @ each.matrix) for each in onto_mean]
 
 
-def _frame(clip: ImageArray, index: int) -> ImageArray:
-    """One frame as an image of its own, with its channels first."""
-    part, kept = clip.part((index,), clip.whole), (slice(None), *[0] * (3 - clip.ndim))
-    return replace(part, data=part.data[kept], mask=None if part.mask is None else part.mask[kept])
+class _Tracker:
+    """Registers frames in order onto a `reference`, which by default is the first good frame.
 
+    If `chained`, each good frame becomes the reference for the next.
+    """
 
-def _follow(
-    frames: Iterable[WorkingImage], solver: Solver, fixed: WorkingImage | None, chained: bool
-) -> list[Registration]:
-    """Each frame onto `fixed`, or else the first. If `chained`, by way of the last good one."""
-    found: list[Registration] = []
-    last, base = np.eye(4), np.eye(4)
-    # Until a frame matches another, either may be the bad one, such as a dark frame of noise.
-    unproven: dict[int, WorkingImage] = {}
-    for index, frame in enumerate(frames):
-        for key, reference in (unproven or {-1: fixed or frame}).items():
-            step = solver(reference, frame, np.linalg.inv(base) @ last)
+    def __init__(
+        self, solver: Solver, reference: WorkingImage | None = None, chained: bool = False
+    ) -> None:
+        self._solver = solver
+        self._reference = reference
+        self._chained = chained
+        self._reference_matrix = np.eye(4)
+        self._last_matrix = np.eye(4)  # of the last good frame
+        self._unmatched: dict[int, WorkingImage] = {}
+        self._results: list[Registration] = []
+
+    def run(self, frames: WorldImage, progress: Progress) -> list[Registration]:
+        """One registration for each frame."""
+        series = frames.levels[0]
+        for index, part in steps(range(series.stack_shape[0]), progress):
+            waiting = cancel_only(part)
+            frame = WorkingImage(WorldImage([_frame(series, index)], frames.to_world), waiting)
+            self._add(frame, waiting)
+        if progress:
+            progress(1.0)
+        return self._results
+
+    def _add(self, frame: WorkingImage, progress: Progress) -> None:
+        if self._reference is None:
+            step = self._find_reference(frame, progress)
+        else:
+            start = np.linalg.inv(self._reference_matrix) @ self._last_matrix
+            step = self._solver(self._reference, frame, start, progress)
+        if step.reliable:
+            self._last_matrix = self._reference_matrix @ matrices.embed(step.matrix)
+            if self._chained:
+                self._reference = frame
+                self._reference_matrix = self._last_matrix
+        self._results.append(replace(step, matrix=matrices.extract(self._last_matrix, frame.ndim)))
+
+    def _find_reference(self, frame: WorkingImage, progress: Progress) -> Registration:
+        """The frame onto the first earlier one that it matches, which becomes the reference.
+
+        Until two frames match, either may be the bad one, such as a dark frame of mere noise.
+        """
+        for index, earlier in self._unmatched.items():
+            step = self._solver(earlier, frame, np.eye(4), progress)
             if step.reliable:
-                if unproven:
-                    fixed, found[key] = reference, replace(found[key], reliable=True, reason="")
-                break
-        if fixed is None:
-            step = replace(step, reliable=False, reason=step.reason or _UNMATCHED)
-            if not frame.pyramid.blank:
-                waiting = [*unproven.items()]
-                unproven = dict(waiting[:1] + waiting[1:][-2:]) | {index: frame}
-        elif step.reliable:
-            unproven, last = {}, base @ matrices.embed(step.matrix)
-            fixed, base = (frame, last) if chained else (fixed, base)
-        found.append(replace(step, matrix=last[3 - step.ndim :, 3 - step.ndim :]))
-    return found
+                self._reference = earlier
+                self._results[index] = replace(self._results[index], reliable=True, reason="")
+                self._unmatched = {}
+                return step
+        if not self._unmatched:
+            step = self._solver(frame, frame, np.eye(4), progress)  # for its score, or its fault
+        if not frame.pyramid.blank:
+            self._unmatched[len(self._results)] = frame
+        for index in list(self._unmatched)[1:-_RECENT_FRAMES]:
+            del self._unmatched[index]
+        reason = step.reason or "No other frame could be matched with this one."
+        return replace(step, reliable=False, reason=reason)
 
 
-def _mean(
-    clip: ImageArray, found: list[Registration], placed: np.ndarray, progress: Progress
-) -> ImageArray:
-    """The mean of the reliable frames where they belong."""
-    shape, placed = clip.shape[3 - clip.ndim :], placed[3 - clip.ndim :, 3 - clip.ndim :]
-    total, counts = np.zeros(shape), np.zeros(shape, np.float32)
-    for index, each in enumerate(found):
-        if each.reliable:
-            values = brightness(clip.read((index,), clip.whole)).reshape(shape)
-            moved = resample(
-                values, np.linalg.inv(placed) @ each.matrix @ placed, progress=progress
-            )
+def _frame(series: ImageArray, index: int) -> ImageArray:
+    """One frame as an image of its own, with its channels first."""
+    part = series.part((index,), series.whole)
+    if series.ndim == 3:
+        return part
+    return replace(part, data=part.data[:, 0], mask=None if part.mask is None else part.mask[:, 0])
+
+
+def _mean_frame(
+    frames: WorldImage, registrations: list[Registration], progress: Progress
+) -> WorkingImage:
+    """The mean of the reliable frames, once they are registered."""
+    series = frames.levels[0]
+    shape = series.shape[3 - series.ndim :]
+    to_world = matrices.extract(frames.to_world, series.ndim)
+    total = np.zeros(shape)
+    counts = np.zeros(shape, np.float32)
+    for index, registration in enumerate(registrations):
+        if registration.reliable:
+            values = brightness(series.read((index,), series.whole)).reshape(shape)
+            matrix = np.linalg.inv(to_world) @ registration.matrix @ to_world
+            moved = resample(values, matrix, progress=progress)
             total += np.nan_to_num(moved)
             counts += ~np.isnan(moved)
-    return ImageArray(np.divide(total, counts, out=np.full(shape, np.nan), where=counts > 0))
+    mean = np.divide(total, counts, out=np.full(shape, np.nan), where=counts > 0)
+    return WorkingImage(WorldImage([ImageArray(mean)], frames.to_world), progress)

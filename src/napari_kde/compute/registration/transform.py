@@ -1,0 +1,56 @@
+"""A map between two coordinate systems. Whatever applies a registration goes through this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from . import matrices
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """An invertible map of 2D or 3D points.
+
+    `b @ a` applies `a` and then `b`, and either may be a homogeneous matrix. Code that can only
+    use a matrix asks for it with `as_matrix`.
+    """
+
+    matrix: np.ndarray
+
+    # Makes NumPy leave `array @ transform` to `__rmatmul__`.
+    __array_ufunc__ = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.matrix) - 1
+
+    def as_matrix(self) -> np.ndarray:
+        """The homogeneous matrix of the whole map."""
+        return self.matrix
+
+    def apply(self, points: npt.ArrayLike) -> np.ndarray:
+        """The images of points, whose coordinates are along the last axis."""
+        points = np.asarray(points, float)
+        if points.shape[-1:] != (self.ndim,):
+            raise ValueError(
+                f"points has shape {points.shape}; each must have {self.ndim} coordinates."
+            )
+        return matrices.map_points(self.matrix, points.reshape(-1, self.ndim)).reshape(points.shape)
+
+    def bounds(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest corner of a box that holds the image of this box."""
+        corners = matrices.map_points(self.matrix, matrices.box_corners(low, high))
+        return corners.min(axis=0), corners.max(axis=0)
+
+    def inverse(self) -> "Transform":
+        """The map that undoes this one."""
+        return Transform(np.linalg.inv(self.matrix))
+
+    def __matmul__(self, first: "Transform | np.ndarray") -> "Transform":
+        if not isinstance(first, Transform):
+            first = Transform(first)
+        return Transform(self.matrix @ first.matrix)
+
+    def __rmatmul__(self, later: np.ndarray) -> "Transform":
+        return Transform(later) @ self

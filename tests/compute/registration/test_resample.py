@@ -1,0 +1,85 @@
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import scenes
+from napari_kde import compute
+
+SHIFT = np.array([[1, 0, 2], [0, 1, 0], [0, 0, 1.0]])
+
+
+@pytest.mark.parametrize(("interpolation", "order"), [("nearest", 0), ("linear", 1), ("cubic", 3)])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_resampling_in_blocks_is_scipy_s_in_one(interpolation, order, lazy):
+    image = scenes.texture((500, 600), 1)
+    matrix = scenes.motion(scenes.turn(33), (5.2, 7.1), (500, 600))
+    moved = compute.resample(
+        da.from_array(image, 170) if lazy else image,
+        matrix,
+        shape=(520, 480),
+        interpolation=interpolation,
+    )
+    assert isinstance(moved, da.Array) == lazy
+    moved = np.asarray(moved)
+    expected = ndimage.affine_transform(
+        image, np.linalg.inv(matrix), output_shape=(520, 480), order=order, mode="nearest"
+    )
+    assert 0.7 < np.isfinite(moved).mean() < 1
+    assert np.nanmax(abs(moved - expected)) < 1e-4
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_a_missing_pixel_does_not_spread_in_resampling(interpolation):
+    image = np.ones((20, 20))
+    image[9, 9] = np.nan
+    moved = compute.resample(
+        image, scenes.motion(np.eye(2), (0.3, 0.2), image.shape), interpolation=interpolation
+    )
+    np.testing.assert_allclose(moved, image)
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "fill", "expected"),
+    [
+        ("linear", None, [np.nan, np.nan]),
+        ("nearest", None, [0, 0]),
+        ("nearest", -1000, [-1000, -1000]),
+        ("cubic", (0.5, 7), [0.5, 7]),
+    ],
+)
+def test_what_the_image_does_not_cover_is_filled(interpolation, fill, expected):
+    image = np.full((6, 5, 2), 3, np.int16)
+    mask = np.ones((6, 5), bool)
+    mask[3] = False
+    moved = compute.resample(
+        image, SHIFT, interpolation=interpolation, fill=fill, channel_axis=2, mask=mask
+    )
+    np.testing.assert_array_equal(moved[[0, 1, 5]], np.broadcast_to(expected, (3, 5, 2)))
+    np.testing.assert_allclose(moved[2:5], 3, atol=1e-5)
+
+
+def test_a_registration_of_arrays_stands_for_its_matrix():
+    image = scenes.texture((20, 30))
+    registration = compute.Registration(SHIFT)
+    np.testing.assert_array_equal(compute.resample(image, registration)[2:], image[:-2])
+    twice = SHIFT @ registration.transform @ np.eye(3)
+    np.testing.assert_array_equal(compute.resample(image, twice)[4:], image[:-4])
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "message"),
+    [
+        (SHIFT, {"shape": (10**7, 10**7)}, "GiB"),
+        (SHIFT, {"shape": (4.5, 3)}, "whole numbers"),
+        (SHIFT, {"shape": (0, 3)}, "positive"),
+        (SHIFT, {"fill": -1, "interpolation": "nearest"}, "uint8, cannot hold"),
+        (SHIFT, {"fill": (1, 2)}, "2 values"),
+        (compute.Registration(SHIFT, units=("um", "um")), {}, "napari_kde.resample"),
+        (compute.Registration(np.eye(4)), {}, "3D"),
+        ([compute.Registration(SHIFT)], {}, "one registration"),
+    ],
+)
+def test_bad_requests_are_refused(matrix, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        compute.resample(np.ones((8, 8), np.uint8), matrix, **options)
