@@ -97,7 +97,8 @@ def _sample_brightness(image: ImageArray) -> np.ndarray:
 
 def _quantization_step(values: np.ndarray) -> float:
     """The step of which all gaps between sorted values are multiples, or 0 if there is none."""
-    gaps = np.diff(np.unique(values))
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 0]
     if len(gaps) > 4:
         gaps = gaps[1:-1]  # without a hot pixel or a dead one
     if not gaps.size:

@@ -103,35 +103,35 @@ def _resolve_options(
 
 def _estimate(
     images: Sequence[ImageArray],
+    counts: int | Sequence[int],
+    ranges: Any,
     estimator: DensityEstimator,
     interpolant: Interpolant,
     kernel: ParzenKernel,
+    bandwidth: PerChannel | None,
+    neighbors: Any,
     progress: Progress,
-    **resolved: Any,
 ) -> tuple[np.ndarray, Any, Options]:
-    """The fields of a `Density` of one image, or of a `JointDensity` of two.
-
-    `resolved` are the options that `_resolve_options` fills in, which the result records.
-    """
-    counts = _per_image(resolved["bins"], images, "bins")
-    ranges = np.reshape(resolved["range"], (-1, 2)).tolist()
-    bins = [Bins(count, *ends) for count, ends in zip(counts, ranges, strict=True)]
+    """From resolved options, the fields of one image's `Density` or two images' `JointDensity`."""
+    ends = np.reshape(ranges, (-1, 2)).tolist()
+    bins = [Bins(count, *ends[k]) for k, count in enumerate(_per_image(counts, images, "bins"))]
     if estimator == "isocontour":
         masses = histograms.isocontour_areas(images, bins, interpolant, progress)
     elif estimator == "kernel":
-        bandwidths = _per_image(resolved["bandwidth"], images, "bandwidth")
+        bandwidths = _per_image(bandwidth, images, "bandwidth")
         masses = kernel_masses(images, bins, kernel, bandwidths, progress)
     elif estimator == "knn":
-        masses = knn_masses(images, bins, resolved["neighbors"], progress)
+        masses = knn_masses(images, bins, neighbors, progress)
     else:
         masses = histograms.pixel_counts(images, bins, progress)
     if not masses.sum() > 0:
         hint = " Isocontours need adjacent pixels." if estimator == "isocontour" else ""
         raise ValueError(
-            f"Nothing lies in the range {resolved['range']}: the pixels are missing, masked or "
-            f"outside it.{hint}"
+            f"Nothing lies in the range {ranges}: the pixels are missing, masked or outside "
+            f"it.{hint}"
         )
-    return masses / masses.sum(), _one_or_pair([each.edges for each in bins]), resolved
+    settings = {"bins": counts, "range": ranges, "bandwidth": bandwidth, "neighbors": neighbors}
+    return masses / masses.sum(), _one_or_pair([each.edges for each in bins]), settings
 
 
 def _warm_up() -> None:
@@ -181,15 +181,7 @@ def density(
     array([0.25, 0.25, 0.25, 0.25])
     """
     fields = _estimate(
-        [image],
-        estimator,
-        interpolant,
-        kernel,
-        progress,
-        bins=bins,
-        range=range,
-        bandwidth=bandwidth,
-        neighbors=neighbors,
+        [image], bins, range, estimator, interpolant, kernel, bandwidth, neighbors, progress
     )
     return Density(*fields)
 
@@ -259,15 +251,7 @@ def joint_density(
            [0.5, 0. ]])
     """
     fields = _estimate(
-        [a, b],
-        estimator,
-        interpolant,
-        kernel,
-        progress,
-        bins=bins,
-        range=range,
-        bandwidth=bandwidth,
-        neighbors=neighbors,
+        [a, b], bins, range, estimator, interpolant, kernel, bandwidth, neighbors, progress
     )
     return JointDensity(*fields)
 

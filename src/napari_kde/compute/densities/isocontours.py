@@ -120,11 +120,12 @@ def _add_tetrahedron(
     (a, _), (b, _), (c, _), (d, _) = _sort_four(
         (values[0], 0.0), (values[1], 0.0), (values[2], 0.0), (values[3], 0.0)
     )
+    first = _edge_above(a, bins)
     second = _edge_above(b, bins)
     third = _edge_above(c, bins)
     last = _edge_above(d, bins)
     table[row, 1, last] += weight
-    for edge in range(_edge_above(a, bins), second):
+    for edge in range(first, second):
         table[row, 0, edge] += weight * (edge - a) ** 3 / ((b - a) * (c - a) * (d - a))
     for edge in range(second, third):
         t = edge - b

@@ -183,9 +183,10 @@ def _in_polygon(polygon: np.ndarray, points: np.ndarray) -> np.ndarray:
     ys = points[1]
     inside = np.zeros(len(xs), np.bool_)
     for k in range(len(polygon)):
-        x0, y0 = polygon[k - 1]
-        x1, y1 = polygon[k]
-        slope = (x1 - x0) / (y1 - y0)
+        x0 = polygon[k - 1, 0]
+        y0 = polygon[k - 1, 1]
+        y1 = polygon[k, 1]
+        slope = (polygon[k, 0] - x0) / (y1 - y0)
         for i in range(len(inside)):
             inside[i] ^= ((y0 > ys[i]) != (y1 > ys[i])) & (xs[i] < x0 + (ys[i] - y0) * slope)
     return inside
