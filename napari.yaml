@@ -29,22 +29,22 @@ contributions:
       python_name: napari_kde.widgets.segmentation:Segment
     - id: napari-kde.foreground
       title: Detect Foreground
-      python_name: napari_kde.widgets.video:Foreground
+      python_name: napari_kde.widgets.foreground:DetectForeground
     - id: napari-kde.density
       title: Density Plot
-      python_name: napari_kde.widgets.densities:Density
+      python_name: napari_kde.widgets.densities:ValueDensity
     - id: napari-kde.colours
       title: Hue and Chromaticity
-      python_name: napari_kde.widgets.densities:Colours
+      python_name: napari_kde.widgets.densities:ColorDensity
     - id: napari-kde.register
       title: Register
       python_name: napari_kde.widgets.registration:Register
     - id: napari-kde.drift
       title: Correct Drift
-      python_name: napari_kde.widgets.video:Drift
+      python_name: napari_kde.widgets.drift:CorrectDrift
     - id: napari-kde.landscape
       title: Information Landscape
-      python_name: napari_kde.widgets.landscape:Landscape
+      python_name: napari_kde.widgets.landscape:InformationLandscape
     - id: napari-kde.save
       title: Compute and Save
       python_name: napari_kde.widgets.saving:Save

@@ -35,20 +35,18 @@ def stub_text(package: str) -> str:
     """The stub of a package, formatted."""
     module = importlib.import_module(package)
     imports = set()
-    definitions = []
+    definitions = ["__version__: str"] if "__version__" in vars(module) else []
     for name in module.__all__:
         value = getattr(module, name)
         if isinstance(value, ModuleType):
             imports.add(f"from {package} import {name} as {name}")
         elif isinstance(value, type):
             imports.add(f"from {value.__module__} import {name} as {name}")
-        elif inspect.isfunction(value):
+        else:
             signature = inspect.signature(value)
             annotations = [parameter.annotation for parameter in signature.parameters.values()]
             imports.update(_imports([*annotations, signature.return_annotation]))
             definitions.append(_definition(name, signature, str(value.__doc__)))
-        else:
-            definitions.append(f"{name}: {type(value).__name__}")
     imports = {line for line in imports if f"{line} as {line.split()[-1]}" not in imports}
     text = "\n".join([_HEADER, f'"""{module.__doc__}"""', *sorted(imports), *definitions])
     for command in (["check", "--select=I,F401", "--fix"], ["format"]):

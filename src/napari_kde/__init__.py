@@ -5,4 +5,48 @@ The functions here work on napari layers. `napari_kde.compute` has the same ones
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"
+
+# `tools/write_stubs.py` makes `__init__.pyi` from this table.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submodules=["compute", "samples"],
+    submod_attrs={
+        "compute": [
+            "ChromaticityDensity",
+            "Density",
+            "Explanation",
+            "HueDensity",
+            "JointDensity",
+            "Landscape",
+            "Registration",
+        ],
+        "layers.comparison": ["checkerboard", "compare_densities", "overlay"],
+        "layers.densities": [
+            "chromaticity_density",
+            "density",
+            "density_image",
+            "hue_density",
+            "joint_density",
+            "mutual_information",
+        ],
+        "layers.filters": [
+            "bilateral",
+            "binomial",
+            "box",
+            "conditional_mean",
+            "convolve",
+            "mean_shift",
+            "neighborhood",
+        ],
+        "layers.explain": ["explain", "mean_shift_paths", "residual"],
+        "layers.foreground": ["Foreground", "detect_foreground"],
+        "layers.operation": ["settings"],
+        "layers.registration": ["landscape", "register", "register_series"],
+        "layers.saving": ["save"],
+        "layers.segmentation": ["SegmentTree", "segment", "segment_tree"],
+        "layers.selection": ["isocontours", "select"],
+        "layers.transforms": ["apply_registration", "correct_drift", "resample", "transform"],
+        "widgets.plots.show": ["plot"],
+    },
+)

@@ -1,36 +1,1526 @@
-from . import compute as compute
-from . import samples as samples
-from .compute.registration.registration import Registration as Registration
-from .layers.automatic import settings as settings
-from .layers.densities import density_image as density_image
-from .layers.densities import isocontours as isocontours
-from .layers.densities import mutual_information as mutual_information
-from .layers.densities import select as select
-from .layers.filters import bilateral as bilateral
-from .layers.filters import binomial as binomial
-from .layers.filters import box as box
-from .layers.filters import conditional_mean as conditional_mean
-from .layers.filters import convolve as convolve
-from .layers.filters import explain as explain
-from .layers.filters import mean_shift as mean_shift
-from .layers.filters import mean_shift_paths as mean_shift_paths
-from .layers.filters import neighborhood as neighborhood
-from .layers.filters import residual as residual
-from .layers.registration import register as register
-from .layers.registration import register_series as register_series
-from .layers.saving import save as save
-from .layers.segmentation import SegmentTree as SegmentTree
-from .layers.segmentation import segment as segment
-from .layers.segmentation import segment_tree as segment_tree
-from .layers.transforms import checkerboard as checkerboard
-from .layers.transforms import correct_drift as correct_drift
-from .layers.transforms import overlay as overlay
-from .layers.transforms import resample as resample
-from .layers.transforms import transform as transform
-from .layers.video import Foreground as Foreground
-from .layers.video import detect_foreground as detect_foreground
-from .plotted import chromaticity_density as chromaticity_density
-from .plotted import density as density
-from .plotted import hue_density as hue_density
-from .plotted import joint_density as joint_density
-from .plotted import landscape as landscape
+# Written by tools/write_stubs.py. Do not edit.
+"""An image as a sample from a density: filters, segmentation, densities and registration.
+
+The functions here work on napari layers. `napari_kde.compute` has the same ones for arrays.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from napari.layers import Image, Labels, Layer, Shapes
+
+from napari_kde import compute as compute
+from napari_kde import samples as samples
+from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
+from napari_kde.compute.densities.results import Density as Density
+from napari_kde.compute.densities.results import HueDensity as HueDensity
+from napari_kde.compute.densities.results import JointDensity as JointDensity
+from napari_kde.compute.engine.arrays import ArrayLike
+from napari_kde.compute.filters.explain import Explanation as Explanation
+from napari_kde.compute.registration.landscape import Landscape as Landscape
+from napari_kde.compute.registration.registration import Registration as Registration
+from napari_kde.layers.foreground import Foreground as Foreground
+from napari_kde.layers.segmentation import SegmentTree as SegmentTree
+
+__version__: str
+
+def apply_registration(
+    layer: Layer,
+    registration: Registration,
+    *,
+    onto: Image | Labels,
+    on_grid: bool = False,
+    channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Layer:
+    """`transform` where the viewer can show its result, and otherwise `resample`.
+
+    A volume is always resampled, because the 2D view cannot show one that is rotated out of plane.
+
+    Parameters
+    ----------
+    layer : Layer
+        A layer that lies on the moving image.
+    registration : Registration
+        What `register` returned.
+    onto : Image | Labels
+        The fixed layer, whose grid the result has.
+    on_grid : bool, default False
+        Resample an Image or Labels layer onto the fixed layer's grid, rather than move it.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+    """
+
+def bilateral(
+    layer: Image | Labels,
+    *,
+    sigma_spatial: float | None = None,
+    sigma_range: float | Sequence[float] | None = None,
+    keep_dtype: bool = False,
+    radius: float | None = None,
+    guide: Image | ArrayLike | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Smooth noise and keep edges: average nearby pixels, weighted by distance and similarity.
+
+    A pixel at distance d, whose value differs by Δ over all channels, has the weight
+    exp(−d²/2σs²) · exp(−Δ²/2σr²).
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    sigma_spatial : float, optional
+        The standard deviation of the spatial Gaussian. In pixels of the finest axis.
+    sigma_range : float | Sequence[float], optional
+        Differences well above this are edges, and are kept. In the image's units.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    radius : float, optional
+        The window's radius. By default it is twice sigma_spatial, rounded up. In pixels of the
+        finest axis.
+    guide : Image | ArrayLike, optional
+        An image on the same grid whose edges are kept instead. sigma_range is then in its units.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    References
+    ----------
+    C. Tomasi and R. Manduchi, "Bilateral filtering for gray and color images", ICCV 1998, 839-846.
+    https://doi.org/10.1109/ICCV.1998.710815
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.bilateral(layer))  # doctest: +SKIP
+    """
+
+def binomial(
+    layer: Image | Labels,
+    *,
+    size: int | None = None,
+    keep_dtype: bool = False,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Blur evenly in all directions, much like a Gaussian with a sigma of √(size − 1) / 2.
+
+    The weights along each axis are the coefficients of (1 + x)^(size − 1).
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    size : int, optional
+        The side of the window. In pixels of the finest axis.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.binomial(layer))  # doctest: +SKIP
+    """
+
+def box(
+    layer: Image | Labels,
+    *,
+    size: int | None = None,
+    keep_dtype: bool = False,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Average a square window. It blurs edges. Beyond a size of 17, larger is hardly slower.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    size : int, optional
+        The side of the square window. In pixels of the finest axis.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.box(layer))  # doctest: +SKIP
+    """
+
+def checkerboard(fixed: Image, placed: Image, *, squares: int = 8) -> Image:
+    """The two layers in alternate squares, each within its contrast limits.
+
+    Where they are registered, edges run on from one square into the next.
+
+    Parameters
+    ----------
+    fixed : Image
+        The fixed layer.
+    placed : Image
+        The moving layer, once it is registered.
+    squares : int, default 8
+        The number of squares along the longer side.
+    """
+
+def chromaticity_density(
+    layer: Image | Labels,
+    *,
+    method: Literal["projected", "conditioned", "kernel"] = "projected",
+    bandwidth: float | None = None,
+    kernel: Literal["von_mises_fisher", "watson", "cosine"] = "von_mises_fisher",
+    concentration: float | None = None,
+    components: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> ChromaticityDensity:
+    """The probability density of colours' directions in RGB space, whatever their brightness.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    method : {'projected', 'conditioned', 'kernel'}, default 'projected'
+        From colours to directions: integrate the RGB density over brightness (projected), take it
+        at one brightness (conditioned), or put the same kernel on every direction (kernel).
+    bandwidth : float, optional
+        The standard deviation of the Gaussian on each colour. By default from cross-validation. In
+        the image's units.
+    kernel : {'von_mises_fisher', 'watson', 'cosine'}, default 'von_mises_fisher'
+        For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
+    concentration : float, optional
+        For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
+        of typical brightness.
+    components : int, optional
+        Fit a mixture model with this many components, instead of a kernel on each pixel.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    ChromaticityDensity
+        With `pdf(unit_vectors)`, `map()` and `plot()`.
+    """
+
+def compare_densities(
+    fixed: Image, moving: Image, placed: Image, *, progress: Callable[[float], None] | None = None
+) -> dict[str, JointDensity]:
+    """The joint densities with the fixed layer before and after registration, on the same bins.
+
+    A good registration sharpens the density. Both are of the centre of the middle plane.
+
+    Parameters
+    ----------
+    fixed : Image
+        The fixed layer.
+    moving : Image
+        The moving layer, as it was.
+    placed : Image
+        The moving layer, once it is registered.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    dict
+        The densities "before" and "after". One is left out if its layers do not overlap there.
+    """
+
+def conditional_mean(
+    layer: Image | Labels,
+    *,
+    radius: int | None = None,
+    threshold: float | Sequence[float] | None = None,
+    keep_dtype: bool = False,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Average the pixels of a square window that are close to the centre's value.
+
+    An edge higher than the threshold is not blurred at all.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    radius : int, optional
+        The square window extends this far from its centre. In pixels of the finest axis.
+    threshold : float | Sequence[float], optional
+        Pixels that differ by this or more are left out. In the image's units.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.conditional_mean(layer))  # doctest: +SKIP
+    """
+
+def convolve(
+    layer: Image | Labels,
+    weights: Image | ArrayLike,
+    *,
+    keep_dtype: bool = False,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Convolve with your own weights: to sharpen, to find edges, or to blur by a measured PSF.
+
+    The image is mirrored about its outermost pixels, and a missing pixel counts as the mean of
+    its neighbours. Weights are for whole pixels, so `spacing` does not change them.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    weights : Image | ArrayLike
+        The kernel, over the last spatial axes. It is not normalised.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.convolve(layer, weights))  # doctest: +SKIP
+    """
+
+def correct_drift(
+    layer: Image | Labels,
+    registrations: Sequence[Registration],
+    *,
+    crop: bool = False,
+    interpolation: Literal["linear", "nearest", "cubic"] = "linear",
+    keep_dtype: bool = False,
+    fill: float | Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image | Labels:
+    """A new layer in which each frame is moved back. It serves for every channel of the series.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image or Labels layer.
+    registrations : Sequence[Registration]
+        What `register_series` returned.
+    crop : bool, default False
+        Keep only the area that every frame covers.
+    interpolation : {'linear', 'nearest', 'cubic'}, default 'linear'
+        For an Image. Labels are always taken from the nearest pixel.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    fill : float | Sequence[float], optional
+        The value where the layer does not reach. By default NaN, 0 for Labels, and for an integer
+        Image its background: the median along its border. In the image's units.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+    """
+
+def density(
+    layer: Image | Labels,
+    *,
+    bins: int | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    range: tuple[float, float] | None = None,
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    channel: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Density:
+    """The probability density of a layer's values.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    bins : int, optional
+        The number of bins.
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
+    range : tuple[float, float], optional
+        A (low, high) pair. Values outside it are left out. By default it holds all but far outliers
+        such as hot pixels. In the image's units.
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
+        For the isocontour estimator: how to interpolate between pixels.
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
+        For the kernel estimator: the kernel's shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
+    neighbors : int, optional
+        For the knn estimator: k. By default the square root of the number of pixels.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Density
+        With `probability`, `edges`, `entropy` and `plot()`.
+    """
+
+def density_image(density: JointDensity | ChromaticityDensity) -> Image:
+    """A joint or chromaticity density as an Image layer.
+
+    A joint density's world coordinates are the two images' values: a down, and b across. Those of
+    a chromaticity density are x and y on its map.
+
+    Parameters
+    ----------
+    density : JointDensity | ChromaticityDensity
+        The density to show.
+    """
+
+def detect_foreground(
+    layer: Image | Labels,
+    *,
+    tolerance: float = 1.0,
+    window: int | None = None,
+    training: Sequence[int] | None = None,
+    shadows: bool | None = None,
+    threshold: float = 0.15,
+    samples: int = 32,
+    cleaning: int = 2,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Foreground:
+    """Find what moves in a time series: the pixels whose value is improbable, given other frames.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    tolerance : float, default 1.0
+        Scales each pixel's bandwidth. Lower finds fainter objects, and more noise.
+    window : int, optional
+        Learn the background from this many frames around each. By default the whole clip.
+    training : Sequence[int], optional
+        Learn the background from these frames only, and never update it.
+    shadows : bool, optional
+        Suppress shadows, so that they count as background. By default on for three channels.
+    threshold : float, default 0.15
+        A pixel is foreground if less than about this fraction of its samples match it.
+    samples : int, default 32
+        The number of frames in a background model.
+    cleaning : int, default 2
+        Remove specks and gaps up to about this radius, and fill holes. 0 turns this off. In pixels
+        of the finest axis.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Foreground
+        With the layers `mask`, `background`, `subtracted` and `probability`.
+    """
+
+def explain(
+    function: Callable[..., Any],
+    layer: Image | Labels,
+    *data: Any,
+    position: Sequence[Any],
+    **options: Any,
+) -> Explanation:
+    """A filter's weights at one pixel, and the density of the values around it.
+
+    The values are those of the channel at that position, or for RGB the mean of the three colours.
+
+    Parameters
+    ----------
+    function : Callable[..., Any]
+        A filter, such as `kde.bilateral`.
+    layer : Image | Labels
+        An Image layer.
+    *data : Any
+        The filter's weights, if it takes any.
+    position : Sequence[Any]
+        The pixel: an index for each axis of the layer.
+    **options : Any
+        The filter's options.
+    """
+
+def hue_density(
+    layer: Image | Labels,
+    *,
+    bins: int = 180,
+    method: Literal["projected", "conditioned", "kernel"] = "projected",
+    bandwidth: float | None = None,
+    kernel: Literal["von_mises_fisher", "watson", "cosine"] = "von_mises_fisher",
+    concentration: float | None = None,
+    components: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> HueDensity:
+    """The probability density of an RGB layer's hues, in radians from red through green and blue.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    bins : int, default 180
+        The number of bins around the circle.
+    method : {'projected', 'conditioned', 'kernel'}, default 'projected'
+        From colours to directions: integrate the RGB density over brightness (projected), take it
+        at one brightness (conditioned), or put the same kernel on every direction (kernel).
+    bandwidth : float, optional
+        The standard deviation of the Gaussian on each colour. By default from cross-validation. In
+        the image's units.
+    kernel : {'von_mises_fisher', 'watson', 'cosine'}, default 'von_mises_fisher'
+        For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
+    concentration : float, optional
+        For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
+        of typical brightness.
+    components : int, optional
+        Fit a mixture model with this many components, instead of a kernel on each pixel.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    HueDensity
+        With `probability`, `edges`, `entropy` and `plot()`.
+    """
+
+def isocontours(
+    layer: Image | Labels,
+    values: Sequence[float],
+    *,
+    channel: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+) -> Shapes:
+    """The lines along which one plane of a layer has these values.
+
+    Noise makes a great many tiny ones, so only the 300 longest at each value are kept.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    values : Sequence[float]
+        The values at which to draw them.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+
+    Returns
+    -------
+    Shapes
+        Paths, with the feature `value`.
+    """
+
+def joint_density(
+    a: Image | Labels,
+    b: Image | Labels,
+    *,
+    bins: int | Sequence[int] | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    channel: int | None = None,
+    other_channel: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> JointDensity:
+    """The probability density of pairs of values, where two layers overlap in the world.
+
+    Parameters
+    ----------
+    a : Image | Labels
+        An Image layer.
+    b : Image | Labels
+        A second layer, read where it overlaps the first.
+    bins : int | Sequence[int], optional
+        The number of bins, or one number for each image.
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
+    range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
+        A (low, high) pair for each image. Values outside it are left out. By default it holds all
+        but far outliers such as hot pixels. In the image's units.
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
+        For the isocontour estimator: how to interpolate between pixels.
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
+        For the kernel estimator: the kernel's shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
+    neighbors : int, optional
+        For the knn estimator: k. By default the square root of the number of pixels.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    other_channel : int, optional
+        Use only this channel of the second layer.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    JointDensity
+        With `probability[bin of a, bin of b]`, `edges`, the entropies and `plot()`.
+    """
+
+def landscape(
+    fixed: Image | Labels,
+    moving: Image | Labels,
+    parameters: Mapping[str, Sequence[float]],
+    *,
+    estimators: Sequence[str] = ("isocontour", "histogram"),
+    bins: int = 32,
+    around: Registration | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    fixed_mask: Labels | Shapes | ArrayLike | None = None,
+    moving_mask: Labels | Shapes | ArrayLike | None = None,
+    fixed_channel_axis: int | None = None,
+    moving_channel_axis: int | None = None,
+    fixed_plane: Sequence[Any] | None = None,
+    moving_plane: Sequence[Any] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Landscape:
+    """Mutual information as the moving layer is rotated, shifted or scaled, by several estimators.
+
+    Parameters
+    ----------
+    fixed : Image | Labels
+        The layer that stays where it is.
+    moving : Image | Labels
+        The layer to align with it.
+    parameters : Mapping[str, Sequence[float]]
+        The values to try, for any of angle, shift_y, shift_x, shift_z, scale, scale_y, scale_x,
+        shear. They transform the moving image about its centre: scales first, then shear, the angle
+        in degrees, and shifts in world units.
+    estimators : Sequence[str], default ('isocontour', 'histogram')
+        Those to compare; see `register`.
+    bins : int, default 32
+        Bins for each image.
+    around : Registration, optional
+        The registration to start from. Default: none.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    fixed_mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    moving_mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    fixed_channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    moving_channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    fixed_plane : Sequence[Any], optional
+        The plane of a stack to use: an index for each axis that is neither space nor channels.
+    moving_plane : Sequence[Any], optional
+        The plane of a stack to use: an index for each axis that is neither space nor channels.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Landscape
+        With `information` for each estimator, `best(estimator)` and `plot()`.
+    """
+
+def mean_shift(
+    layer: Image | Labels,
+    *,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    keep_dtype: bool = False,
+    kernel: Literal["gaussian", "flat"] = "flat",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 20,
+    tolerance: float = 0.1,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Flatten regions and sharpen their borders: move each pixel to the most probable value nearby.
+
+    A point starts at the pixel's position and value, and moves to the mean of the pixels around it
+    until it rests at a mode of their density, or is three spatial bandwidths from its start. The
+    pixel takes its last value.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    spatial_bandwidth : float, optional
+        The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this move to different modes. In the image's units.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    kernel : {'flat', 'gaussian'}, default 'flat'
+        Equal weights in the window, or ones that fall with distance.
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 20
+        The maximum number of steps for a pixel.
+    tolerance : float, default 0.1
+        A pixel stops at a step shorter than this, in bandwidths.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis", IEEE
+    TPAMI 24(5), 603-619, 2002. https://doi.org/10.1109/34.1000236
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.mean_shift(layer))  # doctest: +SKIP
+    """
+
+def mean_shift_paths(
+    layer: Image | Labels,
+    *,
+    region: Sequence[Any],
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    kernel: Literal["gaussian", "flat"] = "flat",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 20,
+    tolerance: float = 0.1,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+) -> Shapes:
+    """The paths along which `mean_shift` moves the pixels of a region.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    region : Sequence[Any]
+        An index or a slice for each axis of the layer.
+    spatial_bandwidth : float, optional
+        The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this move to different modes. In the image's units.
+    kernel : {'flat', 'gaussian'}, default 'flat'
+        Equal weights in the window, or ones that fall with distance.
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 20
+        The maximum number of steps for a pixel.
+    tolerance : float, default 0.1
+        A pixel stops at a step shorter than this, in bandwidths.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+
+    Returns
+    -------
+    Shapes
+        One path for each pixel that moves.
+    """
+
+def mutual_information(
+    a: Image | Labels,
+    b: Image | Labels,
+    *,
+    bins: int | Sequence[int] | None = None,
+    estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
+    interpolant: Literal["linear", "cubic", "sinc"] = "linear",
+    kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
+    bandwidth: float | Sequence[float] | None = None,
+    neighbors: int | None = None,
+    channel: int | None = None,
+    other_channel: int | None = None,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> float:
+    """The mutual information of two layers where they overlap, in nats.
+
+    Parameters
+    ----------
+    a : Image | Labels
+        An Image layer.
+    b : Image | Labels
+        A second layer, read where it overlaps the first.
+    bins : int | Sequence[int], optional
+        The number of bins, or one number for each image.
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
+    range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
+        A (low, high) pair for each image. Values outside it are left out. By default it holds all
+        but far outliers such as hot pixels. In the image's units.
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
+        For the isocontour estimator: how to interpolate between pixels.
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
+        For the kernel estimator: the kernel's shape.
+    bandwidth : float | Sequence[float], optional
+        For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
+        for each image. By default from Silverman's rule. In the image's units.
+    neighbors : int, optional
+        For the knn estimator: k. By default the square root of the number of pixels.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    other_channel : int, optional
+        Use only this channel of the second layer.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+    """
+
+def neighborhood(
+    layer: Image | Labels,
+    *,
+    radius: float | None = None,
+    sigma_range: float | Sequence[float] | None = None,
+    keep_dtype: bool = False,
+    kernel: Literal["gaussian", "flat"] = "gaussian",
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    iterations: int = 1,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Average a round window, weighted by similarity of value alone.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    radius : float, optional
+        The radius of the round window. In pixels of the finest axis.
+    sigma_range : float | Sequence[float], optional
+        Differences well above this are edges, and are kept. In the image's units.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    kernel : {'gaussian', 'flat'}, default 'gaussian'
+        Weight falls smoothly with difference, or stops at sigma_range.
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    iterations : int, default 1
+        The number of passes. Each filters the output of the one before.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.neighborhood(layer))  # doctest: +SKIP
+    """
+
+def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
+    """New layers that show the two in green and magenta, so that they are grey where they agree.
+
+    Parameters
+    ----------
+    fixed : Image
+        The fixed layer.
+    placed : Image
+        The moving layer, once it is registered.
+    """
+
+def plot(result: Density | JointDensity | ChromaticityDensity | Landscape) -> Any:
+    """Draw a density or a landscape. `result.plot()` does the same.
+
+    Parameters
+    ----------
+    result : Density | JointDensity | ChromaticityDensity | Landscape
+        The result to draw.
+
+    Returns
+    -------
+    QWidget
+        The plot: in a dock of the open viewer, or else in a window that lasts while it is kept.
+    """
+
+def register(
+    fixed: Image | Labels,
+    moving: Image | Labels,
+    *,
+    model: Literal["translation", "rigid", "similarity", "affine"] = "rigid",
+    search: Literal["global", "local"] = "global",
+    estimator: Literal[
+        "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
+    ] = "kernel",
+    spatial_ndim: Literal[2, 3] | None = None,
+    fixed_mask: Labels | Shapes | ArrayLike | None = None,
+    moving_mask: Labels | Shapes | ArrayLike | None = None,
+    fixed_channel_axis: int | None = None,
+    moving_channel_axis: int | None = None,
+    fixed_plane: Sequence[Any] | None = None,
+    moving_plane: Sequence[Any] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Registration:
+    """Find the transform that aligns the moving layer with the fixed one. Neither is changed.
+
+    They may differ in size, pixel size, unit and contrast. The moving layer's current position is
+    the starting point, but no first guess is needed.
+
+    Parameters
+    ----------
+    fixed : Image | Labels
+        The layer that stays where it is.
+    moving : Image | Labels
+        The layer to align with it.
+    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'rigid'
+        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
+        or affine, which adds stretch and shear.
+    search : {'global', 'local'}, default 'global'
+        Try every rotation and shift, or only refine the current position.
+    estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
+        The estimator of the joint density for the last refinement.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    fixed_mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    moving_mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    fixed_channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    moving_channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    fixed_plane : Sequence[Any], optional
+        The plane of a stack to use: an index for each axis that is neither space nor channels.
+    moving_plane : Sequence[Any], optional
+        The plane of a stack to use: an index for each axis that is neither space nor channels.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Registration
+        To pass to `transform` or `resample`, once you have checked `reliable`.
+    """
+
+def register_series(
+    layer: Image | Labels,
+    *,
+    model: Literal["translation", "rigid", "similarity", "affine"] = "translation",
+    reference: Literal["first", "previous", "mean"] = "first",
+    channel: int | None = None,
+    estimator: Literal[
+        "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
+    ] = "kernel",
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> list[Registration]:
+    """Find the drift of each frame of a time series.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'translation'
+        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
+        or affine, which adds stretch and shear.
+    reference : {'first', 'previous', 'mean'}, default 'first'
+        What each frame is matched with: the first; the one before, if the scene changes; or the
+        mean of all, if frames are noisy.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
+        The estimator of the joint density for the last refinement.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    list of Registration
+        One for each frame, to pass to `correct_drift`. Bad frames are not `reliable`.
+    """
+
+def resample(
+    layer: Image | Labels,
+    registration: Registration,
+    *,
+    onto: Image | Labels,
+    interpolation: Literal["linear", "nearest", "cubic"] = "linear",
+    keep_dtype: bool = False,
+    fill: float | Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image | Labels:
+    """A new layer on the fixed layer's grid, with the values that the registration puts there.
+
+    A large result is lazy.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image or Labels layer.
+    registration : Registration
+        What `register` returned.
+    onto : Image | Labels
+        The fixed layer, whose grid the result has.
+    interpolation : {'linear', 'nearest', 'cubic'}, default 'linear'
+        For an Image. Labels are always taken from the nearest pixel.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    fill : float | Sequence[float], optional
+        The value where the layer does not reach. By default NaN, 0 for Labels, and for an integer
+        Image its background: the median along its border. In the image's units.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+    """
+
+def residual(layer: Image | Labels, result: Image, *, channel_axis: int | None = None) -> Image:
+    """What a filter removed: the source minus the result. It should show no structure.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    result : Image
+        What a filter made of it.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+
+    Returns
+    -------
+    Image
+        The difference, or for RGB its mean over the colours.
+    """
+
+def save(
+    layer: Image | Labels,
+    path: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image | Labels:
+    """Compute a layer chunk by chunk and write it as OME-Zarr, with levels, scale and units.
+
+    The folder is replaced whole or not at all, so a run that fails or is cancelled leaves nothing.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image or Labels layer, lazy or not.
+    path : str | PathLike[str]
+        The folder to write, such as 'a.ome.zarr'.
+    overwrite : bool, default False
+        Replace an image that napari-kde saved there before.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image or Labels
+        A layer that reads the saved copy.
+    """
+
+def segment(
+    layers: Image | Sequence[Image],
+    *,
+    merge: float = 1.0,
+    min_size: int | None = None,
+    rgb: bool | None = None,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    time_bandwidth: float | None = None,
+    smoothing: float | None = None,
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 8,
+    link: float = 0.2,
+    merging: Literal["densities", "modes"] = "densities",
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Labels:
+    """Divide an image into regions by mean shift and region merging.
+
+    Parameters
+    ----------
+    layers : Image | Sequence[Image]
+        An Image layer, or several to be taken as channels.
+    merge : float, default 1.0
+        Higher gives fewer, larger regions. 0 merges none.
+    min_size : int, optional
+        Regions of fewer pixels join their most similar neighbour.
+    rgb : bool, optional
+        The channels are red, green and blue, so work in CIELAB. By default, for RGB layers.
+    spatial_bandwidth : float, optional
+        The radius of mean shift's window. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        image's units.
+    time_bandwidth : float, optional
+        For video: the first of three axes is time, and the window reaches this many frames each
+        way. A moving object then keeps its label.
+    smoothing : float, optional
+        The standard deviation of a Gaussian blur applied first. Automatically 0, except for very
+        noisy images. In pixels of the finest axis.
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 8
+        Steps of mean shift. 0 skips the filter.
+    link : float, default 0.2
+        Neighbours whose modes are within this many range bandwidths are one region.
+    merging : {'densities', 'modes'}, default 'densities'
+        Merge regions by their densities and their border, or in the classic way: when their modes
+        are within `merge` range bandwidths.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Labels
+        From 1, with 0 only where data is missing. Its `features` hold each region's size, centroid,
+        means and modes.
+    """
+
+def segment_tree(
+    layers: Image | Sequence[Image],
+    *,
+    min_size: int | None = None,
+    rgb: bool | None = None,
+    spatial_bandwidth: float | None = None,
+    range_bandwidth: float | Sequence[float] | None = None,
+    time_bandwidth: float | None = None,
+    smoothing: float | None = None,
+    estimator: Literal["pixels", "isocontour"] = "pixels",
+    max_iterations: int = 8,
+    link: float = 0.2,
+    merging: Literal["densities", "modes"] = "densities",
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> SegmentTree:
+    """Segment at every level of detail at once. See `segment`.
+
+    Parameters
+    ----------
+    layers : Image | Sequence[Image]
+        An Image layer, or several to be taken as channels.
+    min_size : int, optional
+        Regions of fewer pixels join their most similar neighbour.
+    rgb : bool, optional
+        The channels are red, green and blue, so work in CIELAB. By default, for RGB layers.
+    spatial_bandwidth : float, optional
+        The radius of mean shift's window. In pixels of the finest axis.
+    range_bandwidth : float | Sequence[float], optional
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        image's units.
+    time_bandwidth : float, optional
+        For video: the first of three axes is time, and the window reaches this many frames each
+        way. A moving object then keeps its label.
+    smoothing : float, optional
+        The standard deviation of a Gaussian blur applied first. Automatically 0, except for very
+        noisy images. In pixels of the finest axis.
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
+        The density comes from the pixels, or from the areas between isocontours of the interpolated
+        image: slower, and better at small bandwidths.
+    max_iterations : int, default 8
+        Steps of mean shift. 0 skips the filter.
+    link : float, default 0.2
+        Neighbours whose modes are within this many range bandwidths are one region.
+    merging : {'densities', 'modes'}, default 'densities'
+        Merge regions by their densities and their border, or in the classic way: when their modes
+        are within `merge` range bandwidths.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    SegmentTree
+        Its `cut(merge)`, `classes(merge)` and `painted(merge)` give layers at once.
+    """
+
+def select(
+    layer: Image | Labels,
+    shapes: Sequence[Any],
+    *,
+    other: Image | Labels | None = None,
+    space: Literal["value", "joint", "hue", "chromaticity"] = "value",
+    min_chroma: float | None = None,
+    channel: int | None = None,
+    other_channel: int | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Labels:
+    """The pixels whose values lie in shapes drawn on a density.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    shapes : Sequence[Any]
+        For values, (low, high) ranges. For hues, (start, end) in radians, anticlockwise. Otherwise
+        polygons, as rows of (a, b) or of (x, y) on the chromaticity map.
+    other : Image | Labels, optional
+        For a joint density, its second layer.
+    space : {'value', 'joint', 'hue', 'chromaticity'}, default 'value'
+        Which density the shapes are drawn on. For joint, a and b are two channels.
+    min_chroma : float, optional
+        For hues: pixels within this distance of grey are never selected. By default it is above the
+        noise, and above the tint of a slide's bare glass. In the image's units.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    other_channel : int, optional
+        Use only this channel of the second layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Labels
+        One label for each shape, from 1, and 0 elsewhere.
+    """
+
+def settings(function: Callable[..., Any], *data: Any, **options: Any) -> dict[str, Any]:
+    """The options that a function would use, with every automatic value filled in.
+
+    Passing them back gives the same result as leaving them out.
+
+    Parameters
+    ----------
+    function : Callable[..., Any]
+        A function of `napari_kde`.
+    *data : Any
+        What it would be called with.
+    **options : Any
+        Its options. Those that are given stay as they are.
+    """
+
+def transform(
+    layer: Layer, registration: Registration, *, channel_axis: int | None = None
+) -> Layer:
+    """A new layer with the same data, moved to where the registration puts it.
+
+    It serves for Image, Labels, Points, Shapes and any other kind of layer. Labels are copied, so
+    that painting on one does not change the other. The 2D view cannot show a volume that is rotated
+    out of its planes; use `resample` for that.
+
+    Parameters
+    ----------
+    layer : Layer
+        A layer that lies on the moving image.
+    registration : Registration
+        What `register` returned.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    """

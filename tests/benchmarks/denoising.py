@@ -5,8 +5,7 @@ import numpy as np
 from measuring import header, race, row
 from skimage import data
 
-from napari_kde import compute
-from napari_kde import samples
+from napari_kde import compute, samples
 
 NAMES = ("bilateral", "neighborhood", "conditional_mean", "mean_shift", "binomial", "box")
 

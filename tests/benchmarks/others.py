@@ -7,8 +7,7 @@ import numpy as np
 from measuring import against, header
 from skimage import data, segmentation, transform
 
-from napari_kde import compute
-from napari_kde import samples
+from napari_kde import compute, samples
 
 
 def main():

@@ -8,6 +8,7 @@ import napari_kde as kde
 import scenes
 from napari_kde import compute
 from napari_kde.layers.layer_array import LayerArray
+from napari_kde.layers.multiscale import source_levels
 
 PLANE = scenes.noisy_photograph((40, 50)).astype("u1")
 STACK = np.stack([PLANE, PLANE[::-1], 255 - PLANE])
@@ -93,7 +94,7 @@ def test_channels_alone_are_aligned_as_a_series():
 
 @pytest.mark.parametrize("shape", [(2049, 2049), (5000, 3000), (1, 2**24)])
 def test_added_levels_end_at_a_size_that_is_quick_to_show(shape):
-    *_, before, last = LayerArray.of(Image(da.zeros(shape), contrast_limits=(0, 1))).pyramid()
+    *_, before, last = source_levels(LayerArray.of(Image(da.zeros(shape), contrast_limits=(0, 1))))
     assert last.data.size <= 1024**2 < before.data.size
 
 

@@ -43,7 +43,7 @@ def test_pixels_beside_micrometres_is_explained():
 
 
 def test_rgb_layers_and_masks_work_as_they_are():
-    colour = Image(np.dstack([MOVING] * 3 + [0 * MOVING]).astype("u1"), rgb=True)
+    colour = Image(np.dstack([MOVING] * 3 + [0 * MOVING + 255]).astype("u1"), rgb=True)
     square = Shapes([[[30, 30], [30, 220], [220, 220], [220, 30]]])
     found = kde.register(
         Image(FIXED), colour, fixed_mask=square, moving_mask=Labels(np.ones((200, 256), int))
@@ -90,13 +90,11 @@ def test_labels_keep_their_values_and_dtype_and_are_not_shared():
 def test_cubic_overshoot_is_clipped_and_does_not_wrap():
     layer = Image((60_000 * (FIXED > 140)).astype("u2"))
     kept, exact = (
-        kde.resample(layer, TURN, onto=layer, interpolation="cubic", keep_dtype=x).data
+        kde.resample(layer, TURN, onto=layer, interpolation="cubic", keep_dtype=x, fill=0).data
         for x in (True, False)
     )
     assert np.nanmin(exact) < -1000
-    np.testing.assert_array_equal(
-        kept, np.clip(np.nan_to_num(exact).round(), 0, 65_535).astype("u2"), strict=True
-    )
+    np.testing.assert_array_equal(kept, np.clip(exact.round(), 0, 65_535).astype("u2"), strict=True)
 
 
 def test_a_checkerboard_alternates_the_two():

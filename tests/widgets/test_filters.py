@@ -145,7 +145,7 @@ def test_the_inspector_the_residual_and_the_paths(user):
     panel.inspect.click()
     user.viewer.cursor.position = (120, 19.2)
     user.wait(panel)
-    found = panel.inspector.found
+    found = panel.inspector.explanation
     assert (found.before, len(found.modes), found.weights[found.window > 50].sum()) == (
         step[20, 19],
         2,

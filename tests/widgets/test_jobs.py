@@ -125,7 +125,7 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
     labels = viewer.add_layer(kde.segment(moving))
     panel = user.open("Register")
     user.press(panel, "Run")
-    assert panel.found.angle == pytest.approx(-samples.PAIR_ANGLE, abs=0.1)
+    assert panel.registration.angle == pytest.approx(-samples.PAIR_ANGLE, abs=0.1)
     assert [layer.colormap.name for layer in viewer.layers[-2:]] == ["green", "magenta"]
     assert (
         panel.plot.results["after"].mutual_information
@@ -137,7 +137,7 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
 
     panel.target.value = labels
     user.press(panel, "Apply")
-    panel.resampled.value = True
+    panel.on_grid.value = True
     user.press(panel, "Apply")
     user.press(panel, "Checkerboard")
     assert viewer.layers[-2].data.shape == fixed.data.shape
@@ -151,7 +151,7 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
     user.press(panel, "Invert")
     assert (panel.form["fixed"], panel.form["moving"]) == (moving, fixed)
     user.press(panel, "Compose…")
-    np.testing.assert_allclose(panel.found.matrix, np.eye(3), atol=1e-9)
+    np.testing.assert_allclose(panel.registration.matrix, np.eye(3), atol=1e-9)
     (tmp_path / "a.json").write_text("{")
     user.press(panel, "Load…")
     assert "damaged" in user.notices[-1].message
@@ -183,11 +183,11 @@ def test_a_landscape_over_two_parameters(user):
         "Information Landscape", across_values=(-4, 4, 5), up="shift_x", up_values=(-2, 6, 5)
     )
     user.press(panel, "Run")
-    assert panel.plot.found.best("histogram") == {"angle": 0, "shift_x": 0}
+    assert panel.plot.landscape.best("histogram") == {"angle": 0, "shift_x": 0}
     assert len(panel.plot.plots) == 2
     np.testing.assert_equal(
-        user.replay(panel, *user.viewer.layers)[1]["found"].information,
-        panel.plot.found.information,
+        user.replay(panel, *user.viewer.layers)[1]["landscape"].information,
+        panel.plot.landscape.information,
     )
 
 

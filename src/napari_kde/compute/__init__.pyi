@@ -4,9 +4,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from numpy import dtype, ndarray
-from numpy._typing._array_like import _Buffer, _SupportsArray
-from numpy._typing._nested_sequence import _NestedSequence
+from numpy import ndarray
 
 from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
 from napari_kde.compute.densities.results import Density as Density
@@ -189,13 +187,13 @@ def chromaticity_density(
     ----------
     rgb : ArrayLike
         Red, green and blue, on the last axis or on channel_axis. Zero is black.
-    method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
+    method : {'projected', 'conditioned', 'kernel'}, default 'projected'
         From colours to directions: integrate the RGB density over brightness (projected), take it
         at one brightness (conditioned), or put the same kernel on every direction (kernel).
     bandwidth : float, optional
         The standard deviation of the Gaussian on each colour. By default from cross-validation. In
         the image's units.
-    kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
+    kernel : {'von_mises_fisher', 'watson', 'cosine'}, default 'von_mises_fisher'
         For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
     concentration : float, optional
         For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
@@ -346,12 +344,12 @@ def density(
     range : tuple[float, float], optional
         A (low, high) pair. Values outside it are left out. By default it holds all but far outliers
         such as hot pixels. In the image's units.
-    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
         Density estimator: areas between isocontours of the interpolated image, a histogram of the
         pixels, a kernel density estimate, or k nearest neighbours.
-    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
         For the isocontour estimator: how to interpolate between pixels.
-    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
         For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
         For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
@@ -507,12 +505,12 @@ def filter_part(
 def hue_density(
     rgb: ArrayLike,
     *,
+    bins: int = 180,
     method: Literal["projected", "conditioned", "kernel"] = "projected",
     bandwidth: float | None = None,
     kernel: Literal["von_mises_fisher", "watson", "cosine"] = "von_mises_fisher",
     concentration: float | None = None,
     components: int | None = None,
-    bins: int = 180,
     spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
@@ -527,21 +525,21 @@ def hue_density(
     ----------
     rgb : ArrayLike
         Red, green and blue, on the last axis or on channel_axis. Zero is black.
-    method : Literal['projected', 'conditioned', 'kernel'], default 'projected'
+    bins : int, default 180
+        The number of bins around the circle.
+    method : {'projected', 'conditioned', 'kernel'}, default 'projected'
         From colours to directions: integrate the RGB density over brightness (projected), take it
         at one brightness (conditioned), or put the same kernel on every direction (kernel).
     bandwidth : float, optional
         The standard deviation of the Gaussian on each colour. By default from cross-validation. In
         the image's units.
-    kernel : Literal['von_mises_fisher', 'watson', 'cosine'], default 'von_mises_fisher'
+    kernel : {'von_mises_fisher', 'watson', 'cosine'}, default 'von_mises_fisher'
         For the kernel method: the kernel's shape. Watson's also peaks in the opposite direction.
     concentration : float, optional
         For the kernel method: higher is narrower. By default it matches the bandwidth at a colour
         of typical brightness.
     components : int, optional
         Fit a mixture model with this many components, instead of a kernel on each pixel.
-    bins : int, default 180
-        The number of bins around the circle.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -594,12 +592,12 @@ def joint_density(
     range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
         A (low, high) pair for each image. Values outside it are left out. By default it holds all
         but far outliers such as hot pixels. In the image's units.
-    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
         Density estimator: areas between isocontours of the interpolated image, a histogram of the
         pixels, a kernel density estimate, or k nearest neighbours.
-    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
         For the isocontour estimator: how to interpolate between pixels.
-    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
         For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
         For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
@@ -643,22 +641,8 @@ def landscape(
     estimators: Sequence[str] = ("isocontour", "histogram"),
     bins: int = 32,
     around: Registration | None = None,
-    fixed_to_world: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | None = None,
-    moving_to_world: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | None = None,
+    fixed_to_world: ArrayLike | None = None,
+    moving_to_world: ArrayLike | None = None,
     fixed_mask: ArrayLike | None = None,
     moving_mask: ArrayLike | None = None,
     fixed_channel_axis: int | None = None,
@@ -683,9 +667,9 @@ def landscape(
         Bins for each image.
     around : Registration, optional
         The registration to start from. Default: none.
-    fixed_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
+    fixed_to_world : ArrayLike, optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
-    moving_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
+    moving_to_world : ArrayLike, optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     fixed_mask : ArrayLike, optional
         True where pixels count. The rest are treated as missing.
@@ -734,9 +718,9 @@ def mean_shift(
         The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
         Values further apart than this move to different modes. In the image's units.
-    kernel : Literal['flat', 'gaussian'], default 'flat'
+    kernel : {'flat', 'gaussian'}, default 'flat'
         Equal weights in the window, or ones that fall with distance.
-    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 20
@@ -775,13 +759,13 @@ def mean_shift(
 def mean_shift_paths(
     image: ArrayLike,
     *,
+    region: Sequence[Any],
     spatial_bandwidth: float | None = None,
     range_bandwidth: float | Sequence[float] | None = None,
     kernel: Literal["flat", "gaussian"] = "flat",
     estimator: Literal["pixels", "isocontour"] = "pixels",
     max_iterations: int = 20,
     tolerance: float = 0.1,
-    region: Sequence[Any],
     spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
@@ -795,21 +779,21 @@ def mean_shift_paths(
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
+    region : Sequence[Any]
+        An index or a slice for each axis but the channel axis.
     spatial_bandwidth : float, optional
         The flat window's radius, or the Gaussian's sigma. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
         Values further apart than this move to different modes. In the image's units.
-    kernel : Literal['flat', 'gaussian'], default 'flat'
+    kernel : {'flat', 'gaussian'}, default 'flat'
         Equal weights in the window, or ones that fall with distance.
-    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 20
         The maximum number of steps for a pixel.
     tolerance : float, default 0.1
         A pixel stops at a step shorter than this, in bandwidths.
-    region : Sequence[Any]
-        An index or a slice for each axis but the channel axis.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -825,8 +809,8 @@ def mutual_information(
     b: ArrayLike,
     *,
     bins: int | Sequence[int] | None = None,
-    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
     estimator: Literal["isocontour", "histogram", "kernel", "knn"] = "isocontour",
+    range: tuple[tuple[float, float] | None, tuple[float, float] | None] | None = None,
     interpolant: Literal["linear", "cubic", "sinc"] = "linear",
     kernel: Literal["gaussian", "epanechnikov", "box"] = "gaussian",
     bandwidth: float | Sequence[float] | None = None,
@@ -847,15 +831,15 @@ def mutual_information(
         An array of real numbers. NaN and infinity mark missing pixels.
     bins : int | Sequence[int], optional
         The number of bins, or one number for each image.
+    estimator : {'isocontour', 'histogram', 'kernel', 'knn'}, default 'isocontour'
+        Density estimator: areas between isocontours of the interpolated image, a histogram of the
+        pixels, a kernel density estimate, or k nearest neighbours.
     range : tuple[tuple[float, float] | None, tuple[float, float] | None], optional
         A (low, high) pair for each image. Values outside it are left out. By default it holds all
         but far outliers such as hot pixels. In the image's units.
-    estimator : Literal['isocontour', 'histogram', 'kernel', 'knn'], default 'isocontour'
-        Density estimator: areas between isocontours of the interpolated image, a histogram of the
-        pixels, a kernel density estimate, or k nearest neighbours.
-    interpolant : Literal['linear', 'cubic', 'sinc'], default 'linear'
+    interpolant : {'linear', 'cubic', 'sinc'}, default 'linear'
         For the isocontour estimator: how to interpolate between pixels.
-    kernel : Literal['gaussian', 'epanechnikov', 'box'], default 'gaussian'
+    kernel : {'gaussian', 'epanechnikov', 'box'}, default 'gaussian'
         For the kernel estimator: the kernel's shape.
     bandwidth : float | Sequence[float], optional
         For the kernel estimator: the Gaussian's standard deviation, or another kernel's half-width,
@@ -885,7 +869,7 @@ def neighborhood(
     *,
     radius: float | None = None,
     sigma_range: float | Sequence[float] | None = None,
-    kernel: Literal["flat", "gaussian"] = "gaussian",
+    kernel: Literal["gaussian", "flat"] = "gaussian",
     estimator: Literal["pixels", "isocontour"] = "pixels",
     iterations: int = 1,
     spacing: Sequence[Any] | None = None,
@@ -904,9 +888,9 @@ def neighborhood(
         The radius of the round window. In pixels of the finest axis.
     sigma_range : float | Sequence[float], optional
         Differences well above this are edges, and are kept. In the image's units.
-    kernel : Literal['flat', 'gaussian'], default 'gaussian'
+    kernel : {'gaussian', 'flat'}, default 'gaussian'
         Weight falls smoothly with difference, or stops at sigma_range.
-    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     iterations : int, default 1
@@ -944,22 +928,8 @@ def register(
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
     ] = "kernel",
-    fixed_to_world: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | None = None,
-    moving_to_world: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | None = None,
+    fixed_to_world: ArrayLike | None = None,
+    moving_to_world: ArrayLike | None = None,
     fixed_mask: ArrayLike | None = None,
     moving_mask: ArrayLike | None = None,
     fixed_channel_axis: int | None = None,
@@ -977,16 +947,16 @@ def register(
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
     moving : ArrayLike
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
-    model : Literal['translation', 'rigid', 'similarity', 'affine'], default 'rigid'
+    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'rigid'
         Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
         or affine, which adds stretch and shear.
-    search : Literal['global', 'local'], default 'global'
+    search : {'global', 'local'}, default 'global'
         Try every rotation and shift, or only refine the current position.
-    estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
+    estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
         The estimator of the joint density for the last refinement.
-    fixed_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
+    fixed_to_world : ArrayLike, optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
-    moving_to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
+    moving_to_world : ArrayLike, optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     fixed_mask : ArrayLike, optional
         True where pixels count. The rest are treated as missing.
@@ -1026,14 +996,7 @@ def register_series(
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
     ] = "kernel",
-    to_world: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | None = None,
+    to_world: ArrayLike | None = None,
     channel_axis: int | None = None,
     mask: ArrayLike | None = None,
     progress: Callable[[float], None] | None = None,
@@ -1047,15 +1010,15 @@ def register_series(
     ----------
     frames : ArrayLike
         2D or 3D frames, with time first. Channels are averaged.
-    model : Literal['translation', 'rigid', 'similarity', 'affine'], default 'translation'
+    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'translation'
         Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
         or affine, which adds stretch and shear.
-    reference : Literal['first', 'previous', 'mean'], default 'first'
+    reference : {'first', 'previous', 'mean'}, default 'first'
         What each frame is matched with: the first; the one before, if the scene changes; or the
         mean of all, if frames are noisy.
-    estimator : Literal['kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'], default 'kernel'
+    estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
         The estimator of the joint density for the last refinement.
-    to_world : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str], optional
+    to_world : ArrayLike, optional
         The homogeneous matrix from the image's indices to the world. Default: identity.
     channel_axis : int, optional
         The axis that holds channels, if any.
@@ -1079,15 +1042,7 @@ def register_series(
 
 def resample(
     image: ArrayLike,
-    matrix: _Buffer
-    | _SupportsArray[dtype[Any]]
-    | _NestedSequence[_SupportsArray[dtype[Any]]]
-    | complex
-    | bytes
-    | str
-    | _NestedSequence[complex | bytes | str]
-    | Registration
-    | Transform,
+    matrix: ArrayLike | Registration | Transform,
     *,
     shape: tuple[int, ...] | None = None,
     interpolation: Literal["linear", "nearest", "cubic"] = "linear",
@@ -1107,12 +1062,12 @@ def resample(
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
-    matrix : _Buffer | _SupportsArray[dtype[Any]] | _NestedSequence[_SupportsArray[dtype[Any]]] | complex | bytes | str | _NestedSequence[complex | bytes | str] | Registration | Transform
+    matrix : ArrayLike | Registration | Transform
         From the image's spatial indices to the new grid's: a homogeneous matrix, a registration of
         two arrays, or one matrix for each index of the first stack axis.
     shape : tuple[int, ...], optional
         The new grid's spatial shape. Default: the image's.
-    interpolation : Literal['linear', 'nearest', 'cubic'], default 'linear'
+    interpolation : {'linear', 'nearest', 'cubic'}, default 'linear'
         Use nearest for labels. It alone keeps the dtype.
     fill : float | Sequence[float], optional
         The value where the image is missing or does not reach. By default NaN, or for an integer
@@ -1142,6 +1097,7 @@ def resample(
 def segment(
     image: ArrayLike,
     *,
+    merge: float = 1.0,
     min_size: int | None = None,
     spatial_bandwidth: float | None = None,
     range_bandwidth: float | Sequence[float] | None = None,
@@ -1152,7 +1108,6 @@ def segment(
     max_iterations: int = 8,
     link: float = 0.2,
     merging: Literal["densities", "modes"] = "densities",
-    merge: float = 1.0,
     spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
@@ -1168,6 +1123,8 @@ def segment(
     ----------
     image : ArrayLike
         An array of real numbers. NaN and infinity mark missing pixels.
+    merge : float, default 1.0
+        Higher gives fewer, larger regions. 0 merges none.
     min_size : int, optional
         Regions of fewer pixels join their most similar neighbour.
     spatial_bandwidth : float, optional
@@ -1183,18 +1140,16 @@ def segment(
         noisy images. In pixels of the finest axis.
     rgb : bool, default False
         The channels are red, green and blue, so work in CIELAB.
-    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 8
         Steps of mean shift. 0 skips the filter.
     link : float, default 0.2
         Neighbours whose modes are within this many range bandwidths are one region.
-    merging : Literal['densities', 'modes'], default 'densities'
+    merging : {'densities', 'modes'}, default 'densities'
         Merge regions by their densities and their border, or in the classic way: when their modes
         are within `merge` range bandwidths.
-    merge : float, default 1.0
-        Higher gives fewer, larger regions. 0 merges none.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -1264,14 +1219,14 @@ def segment_tree(
         noisy images. In pixels of the finest axis.
     rgb : bool, default False
         The channels are red, green and blue, so work in CIELAB.
-    estimator : Literal['pixels', 'isocontour'], default 'pixels'
+    estimator : {'pixels', 'isocontour'}, default 'pixels'
         The density comes from the pixels, or from the areas between isocontours of the interpolated
         image: slower, and better at small bandwidths.
     max_iterations : int, default 8
         Steps of mean shift. 0 skips the filter.
     link : float, default 0.2
         Neighbours whose modes are within this many range bandwidths are one region.
-    merging : Literal['densities', 'modes'], default 'densities'
+    merging : {'densities', 'modes'}, default 'densities'
         Merge regions by their densities and their border, or in the classic way: when their modes
         are within `merge` range bandwidths.
     spacing : Sequence[Any], optional
@@ -1321,7 +1276,7 @@ def select(
     shapes : Sequence[Any]
         For values, (low, high) ranges. For hues, (start, end) in radians, anticlockwise. Otherwise
         polygons, as rows of (a, b) or of (x, y) on the chromaticity map.
-    space : Literal['value', 'joint', 'hue', 'chromaticity'], default 'value'
+    space : {'value', 'joint', 'hue', 'chromaticity'}, default 'value'
         Which density the shapes are drawn on. For joint, a and b are two channels.
     min_chroma : float, optional
         For hues: pixels within this distance of grey are never selected. By default it is above the

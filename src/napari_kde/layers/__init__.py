@@ -1,1 +1,1 @@
-"""Layers in, layers out: axes, units, placement, multiscale and provenance. No Qt."""
+"""Layers in, layers out: axes, units, geometry, multiscale levels and provenance. No Qt."""

@@ -1,285 +1,187 @@
-"""Densities of layers, and the ways back from a density to the image."""
+"""Densities of layers."""
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeAlias
+import itertools
+from dataclasses import replace
+from typing import Annotated, Any, TypeAlias, Unpack
 
 import numpy as np
-from napari.layers import Image, Labels, Shapes
-from napari.utils import CyclicLabelColormap
-from skimage import measure
+from napari.layers import Image, Labels
 
 from .. import compute
 from ..compute.densities.color import MAP_RADIUS
-from ..compute.densities.selection import Space
-from ..compute.engine.arrays import Array
+from ..compute.engine.image import ImageArray
 from ..compute.engine.options import Option
-from ..compute.engine.options import Options
-from . import provenance
-from .layer_array import Channel
+from ..compute.engine.progress import Progress
+from .geometry import map_points
 from .layer_array import LayerArray
-from .layer_array import Part
-from .layer_array import Source
-from .output_layers import labels_like
-from .output_layers import placement
-from .regrid import READ
-from .regrid import between
-from .regrid import masked
-from .regrid import read
-from .regrid import reading
-from .regrid import resample_onto
-from .regrid import shared_axes
+from .operation import layer_operation
+from .readers import Channel, ImageLayer, LayerOptions, LayerRegion, read_layer
+from .regrid import channel_mean, index_matrix, resample_onto, shared_axes
 
-_Other: TypeAlias = Annotated[
-    Image, Option("A second Image layer, read where it overlaps the first.")
-]
-_OtherChannel: TypeAlias = Annotated[
-    int | None, Option("The same for the second layer.", at_least=0, advanced=True)
+OtherChannel: TypeAlias = Annotated[
+    int | None, Option("Use only this channel of the second layer.", at_least=0, advanced=True)
 ]
 
-# A selection with more pixels than this is lazy, so that it shows at once.
-_LARGEST_SELECTION = 2**23
-_LARGEST_CONTOURED = 2048**2
-MOST_CONTOURS = 300
-# Of a selection's labels, in turn: bright, so that they show on an image and on a plot.
-SELECTION_COLOURS = ("#00e5ff", "#ffd600", "#76ff03", "#ff4081", "#ff9100", "#b388ff")
+
+def read_values(
+    layer: ImageLayer,
+    *,
+    channel: Channel = None,
+    region: LayerRegion = None,
+    **options: Unpack[LayerOptions],
+) -> LayerArray:
+    """The reader of operations on the values of one channel."""
+    return read_layer(layer, **options).cropped(region).one_channel(channel)
 
 
-def _part(layer: Image, region: Any, options: Options) -> tuple[LayerArray, Options]:
-    """The region is cut before the mask is laid on it, so that it alone is read."""
-    view, rest = read(layer, options | {"mask": None})
-    return masked(view.cropped(region), options.get("mask")), rest
+def _read_colors(
+    layer: ImageLayer, *, region: LayerRegion = None, **options: Unpack[LayerOptions]
+) -> LayerArray:
+    array = read_layer(layer, **options).cropped(region)
+    if array.channel_axis is None:
+        raise ValueError(
+            f"Layer {layer.name!r} has no colours: it must be RGB, or have a channel_axis."
+        )
+    return array
 
 
-def _mean(data: Array, axis: int | None) -> Array:
-    if axis is None:
-        return data
-    return (
-        data.squeeze(axis)
-        if data.shape[axis] == 1
-        else data.mean(axis, dtype=np.result_type(data.dtype, "f4"))
+def _read_value_pair(
+    a: ImageLayer,
+    b: Annotated[Image | Labels, Option("A second layer, read where it overlaps the first.")],
+    *,
+    channel: Channel = None,
+    other_channel: OtherChannel = None,
+    region: LayerRegion = None,
+    **options: Unpack[LayerOptions],
+) -> tuple[ImageArray, ImageArray]:
+    return paired_values(read_layer(a, **options).cropped(region), channel, b, other_channel)
+
+
+def paired_values(
+    first: LayerArray, channel: int | None, other: Image, other_channel: int | None
+) -> tuple[ImageArray, ImageArray]:
+    """One channel of each of two layers, or the mean of its channels, on the grid of the first."""
+    second = LayerArray.of(other)
+    if not second.rgb and other.ndim == first.layer.ndim:
+        second = LayerArray.of(other, channel_axis=first.layer_channel_axis)
+    second.one_channel(other_channel)  # refuses a channel that it lacks
+    _check_overlap(first, second)
+
+    values = resample_onto(second, first)
+    axis = first.layer.ndim if second.rgb else second.channel_axis
+    if axis is not None and other_channel is not None:
+        values = np.take(values, [other_channel], axis)
+    values = channel_mean(values, axis)
+    if values.ndim > len(first.label_axes):  # it was repeated along the first's channel axis
+        values = np.take(values, 0, first.channel_axis)
+    image = ImageArray.of(
+        channel_mean(first.one_channel(channel).data, first.channel_axis),
+        spacing=first.spacing,
+        stack_axes=[first.label_axes.index(axis) for axis in first.stack_axes],
+        mask=first.valid,
     )
+    return image, replace(image, data=values)
 
 
-def _paired(
-    view: LayerArray, channel: int | None, other: Image, other_channel: int | None
-) -> tuple[Array, Array, Options]:
-    """One channel of each on the view's grid, and their layout."""
-    shared = None if view.rgb or view.channel_axis is None else view.channel_axis
-    fits = shared is not None and other.ndim == view.layer.ndim and not other.rgb
-    second = LayerArray.of(other, channel_axis=shared if fits else None)
-    if not second.layer.multiscale:
-        second, other_channel = second.one_channel(other_channel), None
-    corners = np.indices((2,) * other.ndim).reshape(other.ndim, -1).T * second.shape - 0.5
-    matrix = between(other, second.to_world, view)
-    at = corners @ matrix[:-1, :-1].T + matrix[:-1, -1]
-    lengths = [view.shape[k] for k in shared_axes(other, view)]
-    if np.any(((at.max(axis=0) < 0) | (at.min(axis=0) > lengths))[list(second.spatial_axes[-2:])]):
-        raise ValueError(f"Layers {view.layer.name!r} and {other.name!r} do not overlap there.")
-
-    b = resample_onto(second, view)
-    axis = view.layer.ndim if second.rgb else shared if fits else None
-    b = _mean(
-        b if other_channel is None or axis is None else np.take(b, [other_channel], axis), axis
-    )
-    if b.ndim > len(view.drop_channel(view.shape)):
-        b = b[(slice(None),) * (view.channel_axis or 0) + (0,)]
-    kept = view.drop_channel(range(view.layer.ndim))
-    layout = view.layout | {
-        "channel_axis": None,
-        "stack_axes": [kept.index(k) for k in view.stack_axes],
-    }
-    return _mean(view.one_channel(channel).data, view.channel_axis), b, layout
+def _check_overlap(first: LayerArray, second: LayerArray) -> None:
+    corners = np.array(list(itertools.product(*((-0.5, n - 0.5) for n in second.shape))))
+    corners = map_points(index_matrix(second.layer, second.to_world, first), corners)
+    lengths = [first.shape[axis] for axis in shared_axes(second.layer, first)]
+    apart = (corners.max(axis=0) < 0) | (corners.min(axis=0) > lengths)
+    if apart[list(second.spatial_axes[-2:])].any():
+        raise ValueError(
+            f"Layers {first.layer.name!r} and {second.layer.name!r} do not overlap there."
+        )
 
 
-@reading(like=[compute.density, *READ])
-def density(
-    layer: Source, *, channel: Channel = None, region: Part = None, **options: Any
-) -> compute.Density:
-    """How probable each of a layer's values is.
+def joint_range(limits: Any) -> Any:
+    """The `range` of a joint density from a list of numbers: two for both layers, or two each."""
+    if np.shape(limits) == (2,):
+        return limits, limits
+    return (limits[:2], limits[2:]) if np.shape(limits) == (4,) else limits
+
+
+@layer_operation(read_values, forwards=compute.density)
+def density(layer: LayerArray, *, progress: Progress = None, **options: Any) -> compute.Density:
+    """The probability density of a layer's values.
 
     Returns
     -------
     Density
         With `probability`, `edges`, `entropy` and `plot()`.
     """
-    view, rest = _part(layer, region, options)
-    return compute.density(view.one_channel(channel).data, **rest, **view.layout)
+    return compute.density(layer.image, **options, progress=progress)
 
 
-@reading(like=[compute.joint_density, *READ])
+@layer_operation(_read_value_pair, forwards=compute.joint_density)
 def joint_density(
-    a: Source,
-    b: _Other,
-    *,
-    channel: Channel = None,
-    other_channel: _OtherChannel = None,
-    region: Part = None,
-    **options: Any,
+    a: ImageArray, b: ImageArray, *, progress: Progress = None, **options: Any
 ) -> compute.JointDensity:
-    """How probable each pair of values is, where two layers overlap in the world.
+    """The probability density of pairs of values, where two layers overlap in the world.
 
     Returns
     -------
     JointDensity
         With `probability[bin of a, bin of b]`, `edges`, the entropies and `plot()`.
     """
-    view, rest = _part(a, region, options)
-    first, second, layout = _paired(view, channel, b, other_channel)
-    return compute.joint_density(first, second, **rest, **layout)
+    return compute.joint_density(a, b, **options, progress=progress)
 
 
-@reading(like=[joint_density])
-def mutual_information(a: Source, b: _Other, **options: Any) -> float:
-    """How much one layer's value tells of the other's where they overlap, in nats."""
-    return joint_density(a, b, **options).mutual_information
+@layer_operation(_read_value_pair, forwards=compute.joint_density)
+def mutual_information(
+    a: ImageArray, b: ImageArray, *, progress: Progress = None, **options: Any
+) -> float:
+    """The mutual information of two layers where they overlap, in nats."""
+    return compute.mutual_information(a, b, **options, progress=progress)
 
 
-def _in_colour(function: Callable[..., Any], layer: Image, region: Any, options: Options) -> Any:
-    view, rest = _part(layer, region, options)
-    if view.channel_axis is None:
-        raise ValueError(
-            f"Layer {layer.name!r} has no colours: it must be RGB, or have a channel_axis."
-        )
-    return function(view.data, **rest, **view.layout)
-
-
-@reading(like=[compute.hue_density, *READ])
-def hue_density(layer: Source, *, region: Part = None, **options: Any) -> compute.Density:
-    """How probable each hue of an RGB layer is, in radians from red through green and blue.
+@layer_operation(_read_colors, forwards=compute.hue_density)
+def hue_density(
+    layer: LayerArray, *, progress: Progress = None, **options: Any
+) -> compute.HueDensity:
+    """The probability density of an RGB layer's hues, in radians from red through green and blue.
 
     Returns
     -------
-    Density
+    HueDensity
         With `probability`, `edges`, `entropy` and `plot()`.
     """
-    return _in_colour(compute.hue_density, layer, region, options)
+    return compute.hue_density(layer.image, **options, progress=progress)
 
 
-@reading(like=[compute.chromaticity_density, *READ])
+@layer_operation(_read_colors, forwards=compute.chromaticity_density)
 def chromaticity_density(
-    layer: Source, *, region: Part = None, **options: Any
+    layer: LayerArray, *, progress: Progress = None, **options: Any
 ) -> compute.ChromaticityDensity:
-    """How probable each colour's direction in RGB is, whatever its brightness.
+    """The probability density of colours' directions in RGB space, whatever their brightness.
 
     Returns
     -------
     ChromaticityDensity
         With `pdf(unit_vectors)`, `map()` and `plot()`.
     """
-    return _in_colour(compute.chromaticity_density, layer, region, options)
+    return compute.chromaticity_density(layer.image, **options, progress=progress)
 
 
-def density_image(found: compute.JointDensity | compute.ChromaticityDensity) -> Image:
+@layer_operation()
+def density_image(
+    density: Annotated[
+        compute.JointDensity | compute.ChromaticityDensity, Option("The density to show.")
+    ],
+) -> Image:
     """A joint or chromaticity density as an Image layer.
 
     A joint density's world coordinates are the two images' values: a down, and b across. Those of
     a chromaticity density are x and y on its map.
     """
-    if isinstance(found, compute.JointDensity):
-        values, name, labels = found.probability, "joint density", ("a", "b")
-        scale, start = [x[1] - x[0] for x in found.edges], [x[0] for x in found.edges]
-    elif isinstance(found, compute.ChromaticityDensity):
-        values, name, labels = found.map(), "chromaticity density", ("x", "y")
-        scale, start = [2 * MAP_RADIUS / len(values)] * 2, [-MAP_RADIUS] * 2
+    if isinstance(density, compute.JointDensity):
+        values = density.probability
+        bounds = np.array([(edges[0], edges[-1]) for edges in density.edges])
+        naming = {"name": "joint density", "axis_labels": ("a", "b")}
     else:
-        raise TypeError(f"A joint or chromaticity density is needed, not {type(found).__name__}.")
-    translate = np.add(start, np.divide(scale, 2))
-    return Image(
-        values,
-        name=name,
-        scale=scale,
-        translate=translate,
-        axis_labels=labels,
-        colormap="magma",
-        gamma=0.4,
-    )
-
-
-@reading(like=[compute.select, *READ], without=("spacing", "stack_axes", "space"))
-def select(
-    layer: Source,
-    shapes: Annotated[Sequence[Any], vars(compute.select)["declared"]["shapes"].option],
-    *,
-    space: Annotated[Space, Option("Which density the shapes are drawn on.")] = "value",
-    other: Annotated[Image | None, Option("For a joint density, its second layer.")] = None,
-    channel: Channel = None,
-    other_channel: _OtherChannel = None,
-    **options: Any,
-) -> Labels:
-    """The pixels whose values lie in shapes drawn on a density, with one label for each shape."""
-    if (space == "joint") != (other is not None):
-        raise ValueError("space='joint' and the second layer, other, go together.")
-    view, rest = read(layer, options | {"mask": None})
-    view = view.chunked_above(_LARGEST_SELECTION)
-    levels = []
-    for level in view.pyramid():
-        level = masked(level, options.get("mask"))
-        data = (level.one_channel(channel) if space == "value" else level).data
-        layout = level.layout
-        if other is not None:
-            a, b, layout = _paired(level, channel, other, other_channel)
-            data, layout["channel_axis"] = np.stack([a, b], axis=-1), -1
-        rest |= compute.settings(compute.select, data, shapes, **rest | {"space": space}, **layout)
-        levels.append(compute.select(data, shapes, **rest, **layout))
-    used = (
-        options
-        | rest
-        | {
-            "other": other,
-            "channel": channel,
-            "other_channel": other_channel,
-        }
-    )
-    text = provenance.call(select, layer, list(shapes), **used)
-    return labels_like(
-        view,
-        levels,
-        "selection",
-        colormap=CyclicLabelColormap(["transparent", *SELECTION_COLOURS]),
-        metadata=provenance.record(text, used),
-    )
-
-
-@reading(like=[LayerArray.of])
-def isocontours(
-    layer: Source,
-    values: Annotated[Sequence[Any], Option("The values at which to draw them.")],
-    *,
-    channel: Channel = None,
-    region: Part = None,
-    **options: Any,
-) -> Shapes:
-    """The lines along which one plane of a layer has these values.
-
-    Noise makes a great many tiny ones, so only the 300 longest at each value are kept.
-    """
-    view = read(layer, options)[0].cropped(region).one_channel(channel)
-    plane = _mean(view.data, view.channel_axis)
-    sides = [view.shape[k] for k in view.spatial_axes[-2:]]
-    if plane.size > min(math.prod(sides), _LARGEST_CONTOURED):
-        raise ValueError(
-            f"Isocontours are drawn on one plane of up to {_LARGEST_CONTOURED:,} pixels, not on "
-            f"{plane.shape}. Choose a region or a level."
-        )
-    plane, paths, levels = np.asarray(plane, float).reshape(sides), [], []
-    for value in values:
-        found = sorted(measure.find_contours(plane, value), key=len, reverse=True)[:MOST_CONTOURS]
-        paths += [
-            measure.approximate_polygon(x, 0.1) @ np.eye(layer.ndim)[list(view.spatial_axes[-2:])]
-            for x in found
-        ]
-        levels += [float(value)] * len(found)
-    used = options | {"channel": channel, "region": region}
-    colours = [SELECTION_COLOURS[list(values).index(x) % len(SELECTION_COLOURS)] for x in levels]
-    return Shapes(
-        paths,
-        ndim=layer.ndim,
-        shape_type="path",
-        features={"value": levels},
-        edge_color=colours or "white",
-        edge_width=max(0.5, max(plane.shape) / 800),
-        name=f"{layer.name} isocontours",
-        metadata=provenance.record(provenance.call(isocontours, layer, list(values), **used), used),
-        **placement(view),
-    )
+        values = density.map()
+        bounds = np.array([(-MAP_RADIUS, MAP_RADIUS)] * 2)
+        naming = {"name": "chromaticity density", "axis_labels": ("x", "y")}
+    scale = (bounds[:, 1] - bounds[:, 0]) / values.shape
+    translate = bounds[:, 0] + scale / 2
+    return Image(values, scale=scale, translate=translate, colormap="magma", gamma=0.4, **naming)

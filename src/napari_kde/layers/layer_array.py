@@ -1,108 +1,107 @@
-"""A layer as compute sees it: an array, the meaning of its axes, and its place."""
+"""A layer as compute sees it: an array, the meaning of its axes, and where it lies."""
 
+import functools
+import inspect
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, TypeVar
 
-import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
+from ..compute.engine.arrays import Array, as_array, as_lazy
 from ..compute.engine.blocks import normalize_region
-from ..compute.engine.arrays import Array
-from ..compute.engine.arrays import as_array
-from ..compute.engine.options import Option
+from ..compute.engine.image import ImageArray
 from ..compute.engine.options import Options
-from . import axes
+from . import axes, units
+from .geometry import data_to_world, scale_and_shift, submatrix
 
-Source: TypeAlias = Annotated[Image, Option("An Image layer.")]
-SpatialNdim: TypeAlias = Annotated[
-    Literal[2, 3] | None,
-    Option(
-        "Work plane by plane, or in 3D. Automatically 3D if an axis is labelled z or is a length."
-    ),
-]
-ChannelAxis: TypeAlias = Annotated[
-    int | None,
-    Option("The axis of the layer that holds channels. RGB layers need none."),
-]
-Level: TypeAlias = Annotated[
-    int | None,
-    Option(
-        "Of a multiscale layer, use this level alone. 0 is the finest.", at_least=0, advanced=True
-    ),
-]
-Part: TypeAlias = Annotated[
-    Sequence[Any] | None, Option("Only this part: an index or a slice for each axis of the layer.")
-]
-Channel: TypeAlias = Annotated[
-    int | None,
-    Option("Use this channel alone. Automatically the mean of all.", at_least=0, advanced=True),
-]
+T = TypeVar("T")
 
-# The viewer computes the whole plane of a single-scale layer, so larger lazy ones get levels.
-LARGEST_PLANE = 2048**2
+ARRAYS_HINT = "For arrays, use napari_kde.compute."
 # Results with more pixels than this are lazy where they can be.
-LARGEST_EAGER = 2**26
-_CHUNK = 1024
+MAX_EAGER_PIXELS = 2**26
+# Along x, y and z: the chunks of data in memory that is made lazy.
+_CHUNK_SIDES = (1024, 1024, 8)
 
 
-@dataclass(frozen=True)
+def layer_levels(layer: Layer) -> list[Any]:
+    """The layer's data as it is, finest level first."""
+    return list(layer.data) if layer.multiscale else [layer.data]
+
+
+def level_geometry(layer: Layer, level: int | None) -> tuple[tuple[int, ...], np.ndarray]:
+    """A level's shape, and the matrix from its indices to those of the finest level."""
+    levels = layer_levels(layer)
+    if (level or 0) >= len(levels):
+        raise ValueError(f"level is {level}, and layer {layer.name!r} has only {len(levels)}.")
+    shape = tuple(levels[level or 0].shape[: layer.ndim])
+    factors = np.divide(levels[0].shape[: layer.ndim], np.maximum(shape, 1))
+    return shape, scale_and_shift(factors, (factors - 1) / 2)
+
+
+@dataclass(frozen=True, eq=False)
 class LayerArray:
-    """`data` has the layer's axes, and after them any RGB channels, without alpha."""
+    """One level of an Image or Labels layer, or a part of it.
+
+    `data` has the layer's axes, followed for an RGB layer by its three colours.
+    """
 
     layer: Layer
     data: Array
     channel_axis: int | None
     spatial_axes: tuple[int, ...]
     to_layer: np.ndarray  # from its indices to those of the layer's finest level
-    level: int | None = None  # as chosen by the user
-    alpha: Array = None
-    mask: Array = None  # with the axes of `data`, less the channels'
+    level: int | None = None  # as the user chose it
+    spatial_ndim: int | None = None  # likewise
+    alpha: Array | None = None  # with the axes of `data`
+    # Lays the user's mask on a grid. It is a function, so that it serves every level and crop.
+    mask_on: Callable[["LayerArray"], Array | None] | None = None
 
     @classmethod
     def of(
         cls,
         layer: Layer,
-        *,
-        spatial_ndim: SpatialNdim = None,
-        channel_axis: ChannelAxis = None,
-        level: Level = None,
+        spatial_ndim: int | None = None,
+        channel_axis: int | None = None,
+        level: int | None = None,
     ) -> "LayerArray":
         if not isinstance(layer, Image | Labels):
-            hint = " For arrays, use napari_kde.compute." if hasattr(layer, "shape") else ""
-            raise TypeError(
-                f"An Image or Labels layer is needed, not {type(layer).__name__}.{hint}"
-            )
-        levels = list(layer.data) if layer.multiscale else [layer.data]
-        if (level or 0) >= len(levels):
-            raise ValueError(f"level is {level}, and layer {layer.name!r} has only {len(levels)}.")
-        data, alpha = as_array(levels[level or 0], f"layer {layer.name!r}"), None
+            kind = type(layer).__name__
+            raise TypeError(f"An Image or Labels layer is needed, not {kind}. {ARRAYS_HINT}")
+        _, to_layer = level_geometry(layer, level)
+        data = as_array(layer_levels(layer)[level or 0], f"layer {layer.name!r}")
+        alpha = None
         if getattr(layer, "rgb", False):
             if channel_axis is not None:
                 raise ValueError(f"Layer {layer.name!r} is RGB, so it takes no channel_axis.")
-            channel_axis, alpha = layer.ndim, data[..., 3:] if data.shape[-1] > 3 else None
-            data = data[..., :3]
+            channel_axis = layer.ndim
+            if data.shape[-1] == 4:
+                alpha = data[..., 3:]
+                data = data[..., :3]
         elif channel_axis is not None:
             if not -layer.ndim <= channel_axis < layer.ndim:
                 raise ValueError(
                     f"channel_axis is {channel_axis}, and the layer has {layer.ndim} axes."
                 )
             channel_axis %= layer.ndim
-        factors = np.divide(levels[0].shape, levels[level or 0].shape)[: layer.ndim]
         spatial = axes.spatial_axes(layer, spatial_ndim, channel_axis)
-        return cls(
-            layer, data, channel_axis, spatial, _steps(factors, (factors - 1) / 2), level, alpha
-        )
+        return cls(layer, data, channel_axis, spatial, to_layer, level, spatial_ndim, alpha)
 
     @property
     def rgb(self) -> bool:
         return self.channel_axis == self.layer.ndim
 
     @property
+    def layer_channel_axis(self) -> int | None:
+        """The channel axis if it is one of the layer's, as that of an RGB layer is not."""
+        return None if self.rgb else self.channel_axis
+
+    @property
     def lazy(self) -> bool:
-        return isinstance(self.data, da.Array)
+        return not isinstance(self.data, np.ndarray)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -110,48 +109,103 @@ class LayerArray:
         return self.data.shape[: self.layer.ndim]
 
     @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.spatial_axes)
+
+    @property
     def stack_axes(self) -> tuple[int, ...]:
         others = (self.channel_axis, *self.spatial_axes)
         return tuple(axis for axis in range(self.layer.ndim) if axis not in others)
 
     @property
-    def to_world(self) -> np.ndarray:
-        return axes.to_world(self.layer) @ self.to_layer
+    def label_axes(self) -> list[int]:
+        """The layer's axes that labels and masks have: all but the channel axis."""
+        return self.drop_channel(range(self.layer.ndim))
 
-    def in_space(
-        self, units: Sequence[Any] | None = None, other: str = "its last axis"
+    def drop_channel(self, values: Sequence[T]) -> list[T]:
+        """From one value for each axis of the layer, all but that of the channel axis."""
+        return [value for axis, value in enumerate(values) if axis != self.channel_axis]
+
+    @property
+    def to_world(self) -> np.ndarray:
+        return data_to_world(self.layer) @ self.to_layer
+
+    def spatial_to_world(
+        self, world_units: Sequence[Any] | None = None, owner: str = "its last axis"
     ) -> np.ndarray:
-        """From the spatial indices to the world in these units, or else in one unit."""
-        units = units or axes.common_unit(self.layer, self.spatial_axes)
-        convert = axes.conversion(self.layer, self.spatial_axes, units, other)
-        return convert @ axes.block(self.to_world, self.spatial_axes)
+        """The matrix from spatial indices to the world, in these units or else in a common one."""
+        world_units = world_units or units.common_units(self.layer, self.spatial_axes)
+        conversion = units.conversion(self.layer, self.spatial_axes, world_units, owner)
+        return conversion @ submatrix(self.to_world, self.spatial_axes)
 
     @property
     def spacing(self) -> tuple[float, ...]:
-        if any(axes.role(self.layer, axis) == "time" for axis in self.spatial_axes[-2:]):
-            return (1.0,) * len(self.spatial_axes)  # a kymograph's two axes have no common measure
-        return tuple(np.linalg.norm(self.in_space()[:-1, :-1], axis=0).tolist())
+        """The pixel size along each spatial axis."""
+        if any(axes.axis_role(self.layer, axis) == "time" for axis in self.spatial_axes[-2:]):
+            return (1.0,) * len(self.spatial_axes)  # a kymograph's two axes have no common unit
+        return tuple(np.linalg.norm(self.spatial_to_world()[:-1, :-1], axis=0).tolist())
 
     @property
-    def layout(self) -> Options:
-        """The arguments that tell compute how to read `data`."""
+    def geometry(self) -> Options:
+        """The arguments that put a new layer of this shape in the same place."""
+        layer = self.layer
+        translate = layer.translate
+        if not np.array_equal(self.to_layer, np.eye(layer.ndim + 1)):
+            translate = np.linalg.solve(layer.affine.affine_matrix, self.to_world)[:-1, -1]
         return {
-            "spacing": self.spacing,
-            "channel_axis": self.channel_axis,
-            "stack_axes": self.stack_axes,
-            "mask": self.mask,
+            "scale": layer.scale * self.to_layer.diagonal()[:-1],
+            "translate": translate,
+            "rotate": layer.rotate,
+            "shear": layer.shear,
+            "affine": layer.affine.affine_matrix.copy(),
+            "units": layer.units,
+            "axis_labels": layer.axis_labels,
         }
 
-    def drop_channel(self, values: Sequence[Any]) -> list[Any]:
-        """One value for each axis of the layer, without that of the channels."""
-        return [value for axis, value in enumerate(values) if axis != self.channel_axis]
+    @functools.cached_property
+    def valid(self) -> Array | None:
+        """On `label_axes`, true where a pixel is in the mask and not transparent. None for all."""
+        valid = self.mask_on(self) if self.mask_on else None
+        if self.alpha is None or (isinstance(self.alpha, np.ndarray) and self.alpha.all()):
+            return valid
+        opaque = self.alpha[..., 0] != 0
+        return opaque if valid is None else valid & opaque
+
+    @property
+    def values(self) -> Array:
+        """`data`, with NaN where a pixel is not valid."""
+        if self.image.mask is None:
+            return self.data
+        return np.where(self.image.mask, self.data, np.float32("nan"))
+
+    @functools.cached_property
+    def image(self) -> ImageArray:
+        """What a compute function takes."""
+        return self.as_image(self.spacing)
+
+    def as_image(self, spacing: Sequence[float] | None = None) -> ImageArray:
+        """`image`, with another spacing or with none."""
+        return ImageArray.of(
+            self.data,
+            spacing=spacing,
+            channel_axis=self.channel_axis,
+            stack_axes=self.stack_axes,
+            mask=self.valid,
+        )
 
     def cropped(self, region: Sequence[Any] | None) -> "LayerArray":
-        """That part. No axis is dropped."""
-        return self if region is None else self._sliced(normalize_region(region, self.shape))
+        """The part at a user's indices and slices. No axis is dropped."""
+        return self if region is None else self.sliced(normalize_region(region, self.shape))
+
+    def sliced(self, slices: Sequence[slice]) -> "LayerArray":
+        """The part at these slices, each of which has a start."""
+        index = tuple(slices)
+        to_whole = scale_and_shift([s.step or 1 for s in index], [s.start for s in index])
+        alpha = None if self.alpha is None else self.alpha[index]
+        return replace(self, data=self.data[index], to_layer=self.to_layer @ to_whole, alpha=alpha)
 
     def one_channel(self, channel: int | None) -> "LayerArray":
-        """With that channel alone on the axis of channels."""
+        """With only that channel on the channel axis, or with all if it is None."""
         if channel is None:
             return self
         count = 1 if self.channel_axis is None else self.data.shape[self.channel_axis]
@@ -161,75 +215,42 @@ class LayerArray:
             )
         if self.channel_axis is None:
             return self
-        return replace(
-            self,
-            data=self.data[(slice(None),) * self.channel_axis + (slice(channel, channel + 1),)],
-        )
+        index = (slice(None),) * self.channel_axis + (slice(channel, channel + 1),)
+        # Channels share their mask, so it is still laid on all of them.
+        mask_on = self.mask_on and (lambda _: self.valid)
+        return replace(self, data=self.data[index], mask_on=mask_on)
 
-    def chunked(self) -> "LayerArray":
-        """Lazy, if it is not already."""
-        if self.lazy:
+    def chunked(self, above: int = 0) -> "LayerArray":
+        """Lazy, if it has more pixels than `above`."""
+        if self.lazy or math.prod(self.shape) <= above:
             return self
-        sides = dict.fromkeys(self.stack_axes, 1) | dict(
-            zip(self.spatial_axes[::-1], (_CHUNK, _CHUNK, 8), strict=False)
-        )
+        sides = dict.fromkeys(self.stack_axes, 1)
+        sides.update(zip(reversed(self.spatial_axes), _CHUNK_SIDES, strict=False))
         chunks = tuple(sides.get(axis, -1) for axis in range(self.data.ndim))
-        return replace(self, data=da.from_array(self.data, chunks, name=False))
-
-    def chunked_above(self, pixels: int = LARGEST_EAGER) -> "LayerArray":
-        return self.chunked() if math.prod(self.shape) > pixels else self
+        return replace(self, data=as_lazy(self.data, chunks))
 
     def levels(self) -> list["LayerArray"]:
-        """The layer's own levels from this one down, or this alone if it was chosen."""
+        """The layer's own levels, finest first, or only this one if the user chose it."""
         if not self.layer.multiscale or self.level is not None:
             return [self]
-        options: Options = {
-            "spatial_ndim": len(self.spatial_axes),
-            "channel_axis": None if self.rgb else self.channel_axis,
-        }
-        return [self] + [
-            LayerArray.of(self.layer, level=k, **options) for k in range(1, len(self.layer.data))
-        ]
-
-    def pyramid(self) -> list["LayerArray"]:
-        """The levels that a result needs for the viewer to compute only what it shows."""
-        found = self.levels()
-        if len(found) > 1:
-            found = [each.chunked() for each in found]
-        coarsest = found[-1]
-        for halved in halvings(coarsest.data, self.spatial_axes[-2:], begun=len(found) > 1):
-            thinner = found[-1]._sliced(halved[: self.layer.ndim])
-            found.append(replace(thinner, data=thinner.data.rechunk(coarsest.data.chunksize)))
-        return found
-
-    def _sliced(self, slices: Sequence[slice]) -> "LayerArray":
-        steps = _steps([span.step or 1 for span in slices], [span.start for span in slices])
-        return replace(
-            self,
-            data=self.data[tuple(slices)],
-            to_layer=self.to_layer @ steps,
-            alpha=None if self.alpha is None else self.alpha[tuple(slices)],
-            mask=None if self.mask is None else self.mask[tuple(self.drop_channel(slices))],
+        coarser = (
+            LayerArray.of(self.layer, len(self.spatial_axes), self.layer_channel_axis, level)
+            for level in range(1, len(self.layer.data))
         )
+        return [self, *(replace(level, mask_on=self.mask_on) for level in coarser)]
+
+    def warn_if_ambiguous(self) -> None:
+        """For a job whose count or transform depends on which axes are space."""
+        warn_user(axes.ambiguity(self.layer, self.spatial_ndim, self.channel_axis))
 
 
-def halvings(array: Array, plane: Sequence[int], begun: bool = False) -> list[tuple[slice, ...]]:
-    """For each level that a lazy array lacks, the index that takes it from the level before.
-
-    Once levels have `begun`, they go on to a size that is quick to compute whole.
-    """
-    sides = [array.shape[axis] for axis in plane]
-    if not isinstance(array, da.Array) or (math.prod(sides) <= LARGEST_PLANE and not begun):
-        return []
-    halved = tuple(slice(0, None, 1 + (axis in plane)) for axis in range(array.ndim))
-    found = []
-    while math.prod(sides) > LARGEST_PLANE / 4:
-        sides = [-(-side // 2) for side in sides]
-        found.append(halved)
-    return found
-
-
-def _steps(factors: Any, offsets: Any) -> np.ndarray:
-    matrix = np.diag([*map(float, factors), 1.0])
-    matrix[:-1, -1] = offsets
-    return matrix
+def warn_user(message: str) -> None:
+    """Warn at the line of the user's code that called the package, unless the message is empty."""
+    if not message:
+        return
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("napari_kde."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, stacklevel=level)

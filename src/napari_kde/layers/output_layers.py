@@ -6,128 +6,102 @@ from typing import Annotated, Any, TypeAlias
 
 import dask.array as da
 import numpy as np
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
+from napari.utils import resize_dask_cache
 
-from ..compute.engine.dask_stream import in_memory
 from ..compute.engine.arrays import Array
-from ..compute.engine.progress import Progress
-from ..compute.engine.options import Option
-from .layer_array import LARGEST_PLANE
+from ..compute.engine.options import Option, Options
 from .layer_array import LayerArray
-from .layer_array import halvings
 
 KeepDtype: TypeAlias = Annotated[
-    bool, Option("Round and clip to the layer's own dtype. 8-bit RGB always is.", advanced=True)
+    bool,
+    Option(
+        "Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype "
+        "anyway, unless the result would not fit in it.",
+        advanced=True,
+    ),
 ]
 
-_LOOK = ("colormap", "gamma", "blending", "opacity", "rendering")
+_APPEARANCE = ("colormap", "contrast_limits", "gamma", "blending", "opacity", "rendering")
 
 
-def placement(view: LayerArray) -> dict[str, Any]:
-    """The arguments that put a layer with the view's shape on the view."""
-    layer, inverse = view.layer, np.linalg.inv(view.layer.affine.affine_matrix)
-    whole = np.array_equal(view.to_layer, np.eye(layer.ndim + 1))
-    return {
-        "scale": layer.scale * view.to_layer.diagonal()[:-1],
-        "translate": layer.translate if whole else (inverse @ view.to_world)[:-1, -1],
-        "rotate": layer.rotate,
-        "shear": layer.shear,
-        "affine": layer.affine.affine_matrix.copy(),
-        "units": layer.units,
-        "axis_labels": layer.axis_labels,
-    }
+def new_layer(kind: type[Layer], levels: Sequence[Array], **arguments: Any) -> Layer:
+    """An Image or Labels layer, which is multiscale if there are several levels."""
+    if isinstance(levels[0], da.Array):
+        _forget_cached_chunks()
+    multiscale = len(levels) > 1
+    return kind(list(levels) if multiscale else levels[0], **arguments | {"multiscale": multiscale})
 
 
-def placed_by(
-    matrix: np.ndarray, units: Sequence[Any], axis_labels: Sequence[str]
-) -> dict[str, Any]:
-    """The arguments that put a layer where this matrix does: a scale and a shift, if they can."""
-    scale = np.linalg.norm(matrix[:-1, :-1], axis=0)
-    rest = matrix @ np.diag([*(1 / scale), 1])
-    upright = np.allclose(rest[:-1, :-1], np.eye(len(scale)))
-    return {
-        "scale": scale,
-        "translate": rest[:-1, -1] if upright else None,
-        "rotate": None,
-        "shear": None,
-        "affine": None if upright else rest,
-        "units": units,
-        "axis_labels": axis_labels,
-    }
+def _forget_cached_chunks() -> None:
+    """Empty napari's cache, so that a new lazy layer shows its files as they are now.
+
+    napari caches dask's chunks by name, and `da.from_zarr` names them by their path alone.
+    """
+    callback = resize_dask_cache()
+    # Swapped in one step, since the viewer may be using it on another thread.
+    callback.cache = type(callback.cache)(callback.cache.available_bytes)
 
 
 def image_like(
-    view: LayerArray, levels: Sequence[Array], name: str, same_values: bool = True, **more: Any
+    source: LayerArray, levels: Sequence[Array], suffix: str, same_scale: bool = True, **more: Any
 ) -> Image:
-    """An Image on the view. With `same_values` it is shown as the source is."""
-    layer, look = view.layer, {}
-    if same_values and isinstance(layer, Image):
-        look = {key: getattr(layer, key) for key in _LOOK} | {
-            "contrast_limits": layer.contrast_limits
-        }
-    arguments = placement(view) | look | {"rgb": view.rgb, "name": f"{layer.name} {name}"} | more
-    made = Image(
-        list(levels) if len(levels) > 1 else levels[0], multiscale=len(levels) > 1, **arguments
-    )
-    if look and "contrast_limits" not in more:
-        made.contrast_limits_range = layer.contrast_limits_range
-    return made
+    """An Image on the source's grid. With values on the `same_scale`, it looks like the source."""
+    layer = source.layer
+    inherits = same_scale and isinstance(layer, Image)
+    arguments = source.geometry | {"rgb": source.rgb, "name": f"{layer.name} {suffix}"}
+    if inherits:
+        arguments |= {name: getattr(layer, name) for name in _APPEARANCE}
+    image = new_layer(Image, levels, **arguments | more)
+    if inherits and "contrast_limits" not in more:
+        image.contrast_limits_range = layer.contrast_limits_range
+    return image
 
 
-def labels_like(view: LayerArray, levels: Sequence[Array], name: str, **more: Any) -> Labels:
-    """Labels on the view, from arrays without its channels."""
-    arguments, axis = placement(view), view.channel_axis
-    if axis is not None and not view.rgb:
-        # An axis of channels keeps its place, or the axes before it would line up wrongly.
-        levels = [
-            np.repeat(np.expand_dims(each, axis), view.shape[axis], axis) if axis else each
-            for each in levels
-        ]
-        if axis == 0:
-            arguments = {key: _without_first(value) for key, value in arguments.items()}
-            arguments["shear"] = view.layer.shear[view.layer.ndim - 1 :]
-    arguments |= {"name": f"{view.layer.name} {name}"} | more
-    return Labels(
-        list(levels) if len(levels) > 1 else levels[0], multiscale=len(levels) > 1, **arguments
-    )
+def labels_like(source: LayerArray, levels: Sequence[Array], suffix: str, **more: Any) -> Labels:
+    """Labels on the source's grid, from arrays that lack its channel axis."""
+    arguments = source.geometry
+    axis = source.layer_channel_axis
+    if axis == 0:
+        arguments = _without_first_axis(arguments)
+    elif axis is not None:
+        # napari lines layers up by their last axes, so a later channel axis has to stay.
+        levels = [np.repeat(np.expand_dims(x, axis), source.shape[axis], axis) for x in levels]
+    return new_layer(Labels, levels, **arguments | {"name": f"{source.layer.name} {suffix}"} | more)
 
 
-def _without_first(value: Any) -> Any:
-    return value[1:, 1:] if np.ndim(value) == 2 else value[1:]
+def _without_first_axis(geometry: Options) -> Options:
+    reduced = {name: x[1:, 1:] if np.ndim(x) == 2 else x[1:] for name, x in geometry.items()}
+    # The shear lists an upper triangle row by row.
+    return reduced | {"shear": geometry["shear"][len(reduced["scale"]) :]}
 
 
-def restore_dtype(view: LayerArray, values: Array, keep_dtype: bool) -> Array:
-    """Floats from compute in the dtype that the layer is to have, and with its alpha again."""
-    dtype = view.data.dtype.newbyteorder("=")
-    if keep_dtype or (view.rgb and dtype == np.uint8):
-        convert = functools.partial(_converted, dtype=dtype)
-        values = (
-            values.map_blocks(convert, dtype=dtype)
-            if isinstance(values, da.Array)
-            else convert(values)
-        )
-    if view.alpha is None:
-        return values
-    return np.concatenate([values, view.alpha.astype(values.dtype)], axis=-1)
+def is_8_bit_rgb(source: LayerArray) -> bool:
+    """Whether results keep the dtype unasked where they fit, so that they show and save as RGB."""
+    return source.rgb and source.data.dtype == np.uint8
 
 
-def _converted(values: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
-    if dtype.kind == "f":
+def restore_dtype(source: LayerArray, values: Array) -> Array:
+    """Compute's floats, rounded and clipped to the source's dtype."""
+    dtype = source.data.dtype.newbyteorder("=")
+    if isinstance(values, da.Array):
+        return values.map_blocks(functools.partial(_convert, dtype=dtype), dtype=dtype)
+    return _convert(values, dtype)
+
+
+def with_alpha(source: LayerArray, colors: Array) -> Array:
+    """The colours followed by the source's alpha channel, if it has one."""
+    if source.alpha is None:
+        return colors
+    return np.concatenate([colors, source.alpha.astype(colors.dtype)], axis=-1)
+
+
+def _convert(values: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    if dtype.kind == "f" or values.dtype == dtype:
         return values.astype(dtype, copy=False)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    # The largest 64-bit integers are not floats, and would round past the end.
-    high = np.nextafter(float(high), 0) if float(high) > high else high
-    return np.clip(np.rint(np.nan_to_num(values)), low, high).astype(dtype)
-
-
-def thinned(array: Array, plane: Sequence[int], progress: Progress = None) -> list[Array]:
-    """Levels of every other pixel, for a lazy array whose planes are too large to compute whole.
-
-    A coarse level would need every chunk each time it is shown, so the coarsest are kept in memory.
-    """
-    levels = [array]
-    for halved in halvings(array, plane):
-        level = levels[-1][halved]
-        keep = isinstance(level, da.Array) and level.size <= 4 * LARGEST_PLANE
-        levels.append(in_memory(level, progress) if keep else level)
-    return levels
+    # The largest 64-bit integers are not floats, and would round up past the end.
+    top = np.nextafter(float(high), 0) if float(high) > high else high
+    rounded = np.rint(values)
+    np.fmax(rounded, low, out=rounded)
+    return np.fmin(rounded, top, out=rounded).astype(dtype)

@@ -1,133 +1,168 @@
 """Registering layers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeAlias
 
-from napari.layers import Image
+import numpy as np
+from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.options import Option
-from ..compute.engine.options import Options
-from ..compute.engine.operation import operation
-from . import axes
-from .layer_array import Channel
-from .layer_array import ChannelAxis
-from .layer_array import LayerArray
-from .layer_array import Source
-from .layer_array import SpatialNdim
-from .regrid import READ
-from .regrid import MaskLayer
-from .regrid import masked
-from .time_series import frames_of
-from .time_series import in_time
+from ..compute.engine.options import Option, Options
+from ..compute.engine.progress import Progress
+from .layer_array import ARRAYS_HINT, LayerArray
+from .masks import MaskLayer
+from .operation import layer_operation
+from .readers import (
+    Channel,
+    ChannelAxis,
+    SpatialNdim,
+    as_frames,
+    read_layer,
+    read_series,
+)
+from .units import common_units
 
-_Plane: TypeAlias = Annotated[
+_PlaneOption: TypeAlias = Annotated[
     Sequence[Any] | None,
-    Option("Of a stack, the plane to use: an index for each axis that is not space or channels."),
+    Option(
+        "The plane of a stack to use: an index for each axis that is neither space nor channels.",
+        console_only=True,
+    ),
 ]
-_ARRAYS_ONLY = ("fixed_to_world", "moving_to_world", "to_world")
+
+# The start, the end and the number of steps that a form offers for a landscape's two parameters.
+LANDSCAPE_SPANS = ((-10, 10, 41), (-10, 10, 21))
+_MAX_LANDSCAPE_STEPS = 1000
 
 
-def _pair(
+@dataclass(frozen=True)
+class _PairMember:
+    """The fixed or the moving layer, and the plane of it to register."""
+
+    name: str  # "fixed" or "moving", as its options are prefixed
+    array: LayerArray
+    plane: dict[int, int]  # an index for each stack axis
+
+    @classmethod
+    def of(cls, name: str, array: LayerArray, plane: Sequence[int] | None) -> "_PairMember":
+        lengths = tuple(array.shape[axis] for axis in array.stack_axes)
+        if plane is None and max(lengths, default=1) == 1:
+            plane = [0] * len(lengths)
+        if (
+            plane is None
+            or len(plane) != len(lengths)
+            or not all(index in range(n) for index, n in zip(plane, lengths, strict=True))
+        ):
+            raise ValueError(
+                f"Layer {array.layer.name!r} is a stack of {lengths} planes. Choose one with "
+                f"{name}_plane, or if it is a volume, pass spatial_ndim=3."
+            )
+        return cls(name, array, dict(zip(array.stack_axes, plane, strict=True)))
+
+    def arguments(self, fixed: LayerArray) -> Options:
+        """Compute's arguments for this image, in the fixed layer's unit."""
+        array = self.array
+        array.warn_if_ambiguous()
+        index = tuple(self.plane.get(axis, slice(None)) for axis in range(array.layer.ndim))
+        levels = [
+            level.data[index]
+            for level in array.levels()
+            if all(level.shape[axis] == array.shape[axis] for axis in self.plane)
+        ]
+        channel_axis = array.channel_axis
+        if channel_axis is not None:
+            channel_axis -= len([axis for axis in self.plane if axis < channel_axis])
+        mask = None if array.valid is None else array.valid[*array.drop_channel(index)]
+        to_world = array.spatial_to_world(_unit_names(fixed), repr(fixed.layer.name))
+        return {
+            self.name: levels if len(levels) > 1 else levels[0],
+            f"{self.name}_mask": mask,
+            f"{self.name}_to_world": to_world,
+            f"{self.name}_channel_axis": channel_axis,
+        }
+
+
+def _unit_names(array: LayerArray) -> tuple[str, ...]:
+    return tuple(map(str, common_units(array.layer, array.spatial_axes)))
+
+
+def _read_pair(
+    fixed: Annotated[Image | Labels, Option("The layer that stays where it is.", hint=ARRAYS_HINT)],
+    moving: Annotated[Image | Labels, Option("The layer to align with it.", hint=ARRAYS_HINT)],
     *,
     spatial_ndim: SpatialNdim = None,
     fixed_mask: MaskLayer = None,
     moving_mask: MaskLayer = None,
     fixed_channel_axis: ChannelAxis = None,
     moving_channel_axis: ChannelAxis = None,
-    fixed_plane: _Plane = None,
-    moving_plane: _Plane = None,
-) -> None:
-    """Declares how the two layers are read."""
-
-
-def _read_pair(
-    fixed: Image, moving: Image, options: Options
-) -> tuple[list[Any], Options, tuple[str, ...]]:
-    """Compute's two images and its options, in one unit, and that unit for each axis."""
-    rest, images, units = dict(options), [], None
-    ndim = rest.pop("spatial_ndim", None)
-    for name, layer in (("fixed", fixed), ("moving", moving)):
-        view = LayerArray.of(
-            layer, spatial_ndim=ndim, channel_axis=rest.pop(f"{name}_channel_axis", None)
-        )
-        units = units or axes.common_unit(layer, view.spatial_axes)
-        if len(units) != len(view.spatial_axes):
-            raise ValueError(
-                f"Layer {fixed.name!r} is {len(units)}D, and {moving.name!r} is not. "
-                "Choose spatial_ndim for both."
-            )
-        plane = _plane(view, rest.pop(f"{name}_plane", None), name)
-        index = tuple(plane.get(axis, slice(None)) for axis in range(layer.ndim))
-        mask = masked(view, rest.pop(f"{name}_mask", None)).mask
-        rest[f"{name}_mask"] = None if mask is None else mask[*view.drop_channel(index)]
-        rest[f"{name}_to_world"] = view.in_space(units, repr(fixed.name))
-        if view.channel_axis is not None:
-            rest[f"{name}_channel_axis"] = view.channel_axis - sum(
-                k < view.channel_axis for k in plane
-            )
-        same_planes = [x for x in view.levels() if all(x.shape[k] == view.shape[k] for k in plane)]
-        levels = [level.data[index] for level in same_planes]
-        images.append(levels if len(levels) > 1 else levels[0])
-    return images, rest, tuple(map(str, units or ()))
-
-
-def _plane(view: LayerArray, plane: Sequence[int] | None, name: str) -> dict[int, int]:
-    lengths = [view.shape[axis] for axis in view.stack_axes]
-    if plane is None and max(lengths, default=1) == 1:
-        plane = [0] * len(lengths)
-    if (
-        plane is None
-        or len(plane) != len(lengths)
-        or not all(0 <= k < n for k, n in zip(plane, lengths, strict=True))
-    ):
+    fixed_plane: _PlaneOption = None,
+    moving_plane: _PlaneOption = None,
+) -> tuple[_PairMember, _PairMember]:
+    a = read_layer(
+        fixed, spatial_ndim=spatial_ndim, channel_axis=fixed_channel_axis, mask=fixed_mask
+    )
+    b = read_layer(
+        moving, spatial_ndim=spatial_ndim, channel_axis=moving_channel_axis, mask=moving_mask
+    )
+    if len(a.spatial_axes) != len(b.spatial_axes):
         raise ValueError(
-            f"Layer {view.layer.name!r} is a stack of {tuple(lengths)} planes. Choose one "
-            f"with {name}_plane, or if it is a volume, pass spatial_ndim=3."
+            f"Layer {fixed.name!r} is {len(a.spatial_axes)}D, and {moving.name!r} is not. "
+            "Choose spatial_ndim for both."
         )
-    return dict(zip(view.stack_axes, plane, strict=True))
+    return _PairMember.of("fixed", a, fixed_plane), _PairMember.of("moving", b, moving_plane)
 
 
-@operation(like=[compute.register, _pair], without=_ARRAYS_ONLY)
-def register(fixed: Source, moving: Source, **options: Any) -> compute.Registration:
-    """Find where the moving layer lies on the fixed one. Neither is changed.
+@layer_operation(_read_pair, forwards=compute.register)
+def register(
+    fixed: _PairMember, moving: _PairMember, *, progress: Progress = None, **options: Any
+) -> compute.Registration:
+    """Find the transform that aligns the moving layer with the fixed one. Neither is changed.
 
-    They may differ in size, pixel size, unit and contrast. Where the moving layer is now is the
-    starting point, but no first guess is needed.
+    They may differ in size, pixel size, unit and contrast. The moving layer's current position is
+    the starting point, but no first guess is needed.
 
     Returns
     -------
     Registration
         To pass to `transform` or `resample`, once you have checked `reliable`.
     """
-    images, rest, units = _read_pair(fixed, moving, options)
-    return replace(compute.register(*images, **rest), units=units)
+    images = fixed.arguments(fixed.array) | moving.arguments(fixed.array)
+    registration = compute.register(**images, **options, progress=progress)
+    return replace(registration, units=_unit_names(fixed.array))
 
 
-@operation(like=[compute.landscape, _pair], without=_ARRAYS_ONLY)
+@layer_operation(_read_pair, forwards=compute.landscape)
 def landscape(
-    fixed: Source,
-    moving: Source,
-    parameters: Annotated[
-        Mapping[str, Sequence[Any]], vars(compute.landscape)["declared"]["parameters"].option
-    ],
-    **options: Any,
+    fixed: _PairMember, moving: _PairMember, *, progress: Progress = None, **options: Any
 ) -> compute.Landscape:
-    """Mutual information as the moving layer is turned, shifted or scaled, by several estimators.
+    """Mutual information as the moving layer is rotated, shifted or scaled, by several estimators.
 
     Returns
     -------
     Landscape
         With `information` for each estimator, `best(estimator)` and `plot()`.
     """
-    images, rest, _ = _read_pair(fixed, moving, options)
-    return compute.landscape(images[0], images[1], parameters, **rest)
+    images = fixed.arguments(fixed.array) | moving.arguments(fixed.array)
+    return compute.landscape(**images, **options, progress=progress)
 
 
-@operation(like=[compute.register_series, *READ], without=_ARRAYS_ONLY)
+def landscape_values(span: Any, name: str) -> list[float]:
+    """The values of a landscape's parameter, from a start, an end and a number of steps."""
+    if np.shape(span) != (3,) or not 2 <= span[2] <= _MAX_LANDSCAPE_STEPS or span[0] >= span[1]:
+        raise ValueError(
+            f"{name} must be three numbers: from, to, and 2 to {_MAX_LANDSCAPE_STEPS} steps."
+        )
+    return np.linspace(span[0], span[1], int(span[2])).round(10).tolist()
+
+
+def _resolve_series(series: LayerArray, options: Options, progress: Progress) -> Options:
+    return {"channel_axis": series.layer_channel_axis}
+
+
+@layer_operation(read_series, forwards=compute.register_series, resolve=_resolve_series)
 def register_series(
-    layer: Source, *, channel: Channel = None, **options: Any
+    layer: LayerArray, *, channel: Channel = None, progress: Progress = None, **options: Any
 ) -> list[compute.Registration]:
     """Find the drift of each frame of a time series.
 
@@ -136,8 +171,10 @@ def register_series(
     list of Registration
         One for each frame, to pass to `correct_drift`. Bad frames are not `reliable`.
     """
-    view, rest = in_time(layer, options)
-    frames, layout = frames_of(view.one_channel(channel))
-    found = compute.register_series(frames, to_world=view.in_space(), **rest, **layout)
-    units = tuple(map(str, axes.common_unit(layer, view.spatial_axes)))
-    return [replace(each, units=units) for each in found]
+    frames = as_frames(layer.one_channel(channel))
+    if frames.ndim == 3:
+        layer.warn_if_ambiguous()
+    registrations = compute.register_series(
+        frames, to_world=layer.spatial_to_world(), **options, progress=progress
+    )
+    return [replace(each, units=_unit_names(layer)) for each in registrations]

@@ -1,190 +1,145 @@
-"""Bringing one layer onto another's grid, where they meet in the world: as values, or as a mask."""
+"""Bringing one layer's values onto another's grid, where the two meet in the world."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, TypeAlias
+from typing import Any, Literal
 
-import dask.array as da
 import numpy as np
-from napari.layers import Labels, Layer, Shapes
-from skimage import draw
+from napari.layers import Layer
 
 from .. import compute
-from ..compute.engine.arrays import Array
-from ..compute.engine.arrays import as_array
-from ..compute.engine.options import Option
-from ..compute.engine.operation import operation
-from . import axes
+from ..compute.engine.arrays import Array, as_array
+from .geometry import submatrix
 from .layer_array import LayerArray
+from .units import conversion
 
-MaskLayer: TypeAlias = Annotated[
-    Labels | Shapes | None, Option("Only pixels under these labels or shapes count.", advanced=True)
-]
+# In pixels. Grids that agree this closely need no interpolation.
+_TOLERANCE = 1e-4
 
 
 def shared_axes(layer: Layer, target: LayerArray) -> list[int]:
-    """The target's axes that the layer's meet: the last, but for channels if the layer has none."""
-    every = list(range(target.layer.ndim))
-    if layer.ndim > len(every):
+    """The target's axis for each of the layer's: the last ones, skipping channels that it lacks."""
+    if layer.ndim > target.layer.ndim:
         raise ValueError(
             f"Layer {layer.name!r} has more axes than {target.layer.name!r}, so it cannot be laid "
             "on it. Take a plane of it, or swap the two."
         )
-    return every if layer.ndim == len(every) else target.drop_channel(every)[-layer.ndim :]
+    if layer.ndim == target.layer.ndim:
+        return list(range(layer.ndim))
+    return target.label_axes[-layer.ndim :]
 
 
-def between(layer: Layer, placed: np.ndarray, target: LayerArray) -> np.ndarray:
-    """From what `placed` takes to the layer's world, to the target's indices on shared axes."""
+def index_matrix(layer: Layer, to_world: np.ndarray, target: LayerArray) -> np.ndarray:
+    """The matrix from source indices to the target's, given the one to the source layer's world."""
     shared = shared_axes(layer, target)
-    units = [target.layer.units[k] for k in shared]
-    convert = axes.conversion(layer, range(layer.ndim), units, repr(target.layer.name))
-    return np.linalg.inv(axes.block(target.to_world, shared)) @ convert @ placed
+    units = [target.layer.units[axis] for axis in shared]
+    to_target_units = conversion(layer, range(layer.ndim), units, repr(target.layer.name))
+    return np.linalg.inv(submatrix(target.to_world, shared)) @ to_target_units @ to_world
 
 
-def nearest_level(view: LayerArray, matrix_of: Any) -> LayerArray:
-    """The coarsest level whose pixels, by `matrix_of(level)`, are no larger than the target's."""
-    fine = [x for x in view.levels() if abs(np.linalg.det(matrix_of(x)[-3:-1, -3:-1])) < 1.1]
-    return fine[-1] if fine else view
+def matching_level(source: LayerArray, matrix_of: Callable[[LayerArray], np.ndarray]) -> LayerArray:
+    """The coarsest level whose pixels are no larger than a target's, by its matrix to that."""
+    for level in reversed(source.levels()[1:]):
+        pixel_area = abs(np.linalg.det(matrix_of(level)[-3:-1, -3:-1]))
+        if pixel_area < 1.1:
+            return level
+    return source
 
 
-def _spread(data: Array, shared: Sequence[int], target: LayerArray) -> Array:
-    """An array on the shared axes, repeated along the target's others."""
-    lacking = [k for k in range(target.layer.ndim) if k not in shared]
-    data = np.expand_dims(data, tuple(lacking))
-    return np.broadcast_to(
-        data, [target.shape[k] if k in lacking else n for k, n in enumerate(data.shape)]
-    )
+def broadcast_onto(data: Array, shared: Sequence[int], target: LayerArray) -> Array:
+    """An array on the shared axes, repeated along the target's other axes."""
+    lacking = tuple(axis for axis in range(target.layer.ndim) if axis not in shared)
+    shape = list(np.expand_dims(data, lacking).shape)
+    for axis in lacking:
+        shape[axis] = target.shape[axis]
+    return np.broadcast_to(np.expand_dims(data, lacking), shape)
 
 
-def resample_onto(view: LayerArray, target: LayerArray, interpolation: Any = "linear") -> Array:
-    """The view's data along the target's layer axes, with any RGB channels last."""
-    view = nearest_level(view, lambda each: between(each.layer, each.to_world, target))
-    ndim, matrix = view.layer.ndim, between(view.layer, view.to_world, target)
-    shared = shared_axes(view.layer, target)
-    shape = [target.shape[k] for k in shared]
-    if view.channel_axis is not None and not view.rgb:  # channels stay as they are
-        shape[view.channel_axis] = view.shape[view.channel_axis]
-        matrix[view.channel_axis] = np.eye(ndim + 1)[view.channel_axis]
-    differs = np.abs(matrix - np.eye(ndim + 1))[:-1] * [*view.shape, 1] > 1e-4
-    moved = differs.any(axis=1) | differs[:, :-1].any(axis=0) | np.not_equal(shape, view.shape)
-    mixed = differs[:, :-1] & ~np.eye(ndim, dtype=bool)
+def resample_onto(
+    source: LayerArray, target: LayerArray, interpolation: Literal["linear", "nearest"] = "linear"
+) -> Array:
+    """The source's values along the target layer's axes, followed by any RGB colours."""
+    layer = source.layer
+    source = matching_level(source, lambda level: index_matrix(layer, level.to_world, target))
+    matrix = index_matrix(layer, source.to_world, target)
+    shared = shared_axes(layer, target)
+    shape = [target.shape[axis] for axis in shared]
+    if (channel_axis := source.layer_channel_axis) is not None:  # channels stay as they are
+        shape[channel_axis] = source.shape[channel_axis]
+        matrix[channel_axis] = np.eye(layer.ndim + 1)[channel_axis]
+
+    source = source.chunked() if target.lazy else source
+    data = source.data if source.valid is None else source.values
+    changed, coupled = _changed_axes(matrix, source.shape, shape)
     in_plane = np.isin(shared, target.spatial_axes[-2:])
-
-    data = view.chunked().data if target.lazy else view.data
-    # Axes of planes are only picked from, where that is exact, however many there are.
-    for axis in np.flatnonzero(moved & ~in_plane & ~(mixed | mixed.T).any(axis=0)).tolist():
-        at = (np.arange(shape[axis]) - matrix[axis, -1]) / matrix[axis, axis]
-        picked = at.round().astype(int)
-        if (
-            np.allclose(at, picked, atol=1e-4)
-            and 0 <= picked.min() <= picked.max() < data.shape[axis]
-        ):
-            data, moved[axis] = np.take(data, picked, axis), False
-    if moved.any():
-        spatial = np.flatnonzero(moved | in_plane).tolist()
-        if len(spatial) > 3:
+    # Where an axis's new pixels are among the old, they are picked. At most three are interpolated.
+    for axis in np.flatnonzero(changed & ~coupled).tolist():
+        positions = (np.arange(shape[axis]) - matrix[axis, -1]) / matrix[axis, axis]
+        if (index := _exact_index(positions, data.shape[axis])) is not None:
+            data = data[(slice(None),) * axis + (index,)]
+            matrix[axis] = np.eye(layer.ndim + 1)[axis]
+            changed[axis] = False
+    if changed.any():
+        interpolated = np.flatnonzero(changed | in_plane).tolist()
+        if len(interpolated) > 3:
             raise ValueError(
-                f"Layers {view.layer.name!r} and {target.layer.name!r} differ along more than one "
-                f"axis of planes: their shapes are {view.shape} and {target.shape}."
+                f"Layers {layer.name!r} and {target.layer.name!r} differ along more than one "
+                f"stack axis: their shapes are {source.shape} and {target.shape}."
             )
         data = compute.resample(
             data,
-            axes.block(matrix, spatial),
-            shape=tuple(shape[k] for k in spatial),
+            submatrix(matrix, interpolated),
+            shape=tuple(shape[axis] for axis in interpolated),
             interpolation=interpolation,
-            channel_axis=ndim if view.rgb else None,
-            stack_axes=[k for k in range(ndim) if k not in spatial],
+            channel_axis=layer.ndim if source.rgb else None,
+            stack_axes=[axis for axis in range(layer.ndim) if axis not in interpolated],
         )
-    return _spread(data, shared, target)
+    return broadcast_onto(data, shared, target)
 
 
-def array_on_layer(array: Any, view: LayerArray, name: str) -> LayerArray:
-    """An array on the finest level of the view's layer, as a view that can be laid on any other."""
-    array, finest = as_array(array, name), LayerArray.of(view.layer)
-    bare = view.drop_channel(range(view.layer.ndim))
-    for shared in (range(view.layer.ndim), bare[-array.ndim :]):
-        if array.shape == tuple(finest.shape[k] for k in shared):
-            return replace(finest, data=_spread(array, shared, finest), channel_axis=None, level=0)
+def _exact_index(positions: np.ndarray, length: int) -> slice | None:
+    """The slice that picks these evenly spaced positions, if they are all pixels of an axis."""
+    pixels = positions.round().astype(int)
+    step = int(pixels[1] - pixels[0]) if len(pixels) > 1 else 1
+    inside = pixels.min() >= 0 and pixels.max() < length
+    if not inside or step == 0 or np.abs(positions - pixels).max() > _TOLERANCE:
+        return None
+    stop = int(pixels[-1]) + step
+    return slice(int(pixels[0]), stop if stop >= 0 else None, step)
+
+
+def _changed_axes(
+    matrix: np.ndarray, old_shape: Sequence[int], new_shape: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each axis: whether its grid changes, and whether the matrix mixes it with another."""
+    ndim = len(old_shape)
+    displacements = np.abs(matrix - np.eye(ndim + 1))[:-1] * [*old_shape, 1]
+    differs = displacements > _TOLERANCE
+    off_diagonal = differs[:, :-1] & ~np.eye(ndim, dtype=bool)
+    coupled = (off_diagonal | off_diagonal.T).any(axis=0)
+    return differs.any(axis=1) | coupled | np.not_equal(old_shape, new_shape), coupled
+
+
+def companion(value: Any, target: LayerArray, name: str) -> LayerArray:
+    """A guide or a mask: a layer, or an array that lies on the finest level of the target's."""
+    if isinstance(value, Layer):
+        return LayerArray.of(value)
+    array = as_array(value, name)
+    finest = replace(LayerArray.of(target.layer), level=0, alpha=None)
+    for shared in (range(target.layer.ndim), target.label_axes[-array.ndim :]):
+        if array.shape == tuple(finest.shape[axis] for axis in shared):
+            return replace(finest, data=broadcast_onto(array, shared, finest), channel_axis=None)
     if array.shape[:-1] == finest.shape:
-        return replace(finest, data=array, channel_axis=view.layer.ndim, level=0)
+        return replace(finest, data=array, channel_axis=target.layer.ndim)
     raise ValueError(
         f"{name} has shape {array.shape}; it must be a layer, or an array of shape {finest.shape}."
     )
 
 
-def masked(view: LayerArray, mask: Any) -> LayerArray:
-    """The view with a mask, from Labels, from Shapes, or from an array like the layer's data."""
-    if mask is None:
-        return view
-    if isinstance(mask, Shapes):
-        counts = _drawn(mask, view)
-    else:
-        own = LayerArray.of(mask) if isinstance(mask, Layer) else array_on_layer(mask, view, "mask")
-        counts = resample_onto(own, view, "nearest") != 0
-    if view.channel_axis is not None and not view.rgb:
-        counts = counts.any(axis=view.channel_axis)
-    return replace(view, mask=counts)
-
-
-def _drawn(shapes: Shapes, view: LayerArray) -> Array:
-    """The insides of closed shapes. One that has an axis of planes covers only its own plane."""
-    matrix, outlines = between(shapes, axes.to_world(shapes), view), []
-    for vertices, kind in zip(shapes.data, shapes.shape_type, strict=True):
-        if kind == "ellipse":  # its data is the box around it
-            turns = np.linspace(0, 2 * np.pi, 128, endpoint=False)[:, None]
-            across, down = (vertices[1] - vertices[0]) / 2, (vertices[3] - vertices[0]) / 2
-            vertices = vertices.mean(axis=0) + np.cos(turns) * across + np.sin(turns) * down
-        if kind not in ("line", "path"):
-            outlines.append(vertices @ matrix[:-1, :-1].T + matrix[:-1, -1])
-    if not outlines:
-        raise ValueError(f"Layer {shapes.name!r} has no closed shape to use as a mask.")
-    if any(np.ptp(each[:, :-2], axis=0).max(initial=0) > 1e-3 for each in outlines):
-        raise ValueError(f"The shapes of {shapes.name!r} must lie in planes of the last two axes.")
-    shared = shared_axes(shapes, view)
-    shape = [view.shape[k] for k in shared]
-    if view.lazy:
-        drawn = da.map_blocks(
-            lambda block_info: _fill(outlines, block_info[None]["array-location"]),
-            chunks=tuple(view.data.chunks[k] for k in shared),
-            meta=np.empty((0,) * len(shape), bool),
-        )
-    else:
-        drawn = _fill(outlines, [(0, n) for n in shape])
-    return _spread(drawn, shared, view)
-
-
-def _fill(outlines: Sequence[np.ndarray], box: Sequence[tuple[int, int]]) -> np.ndarray:
-    start, stop = np.transpose(box)
-    filled = np.zeros(stop - start, bool)
-    for outline in outlines:
-        plane = np.round(outline[0, :-2]).astype(int) - start[:-2]
-        if np.all((plane >= 0) & (plane < filled.shape[:-2])):
-            inside = draw.polygon(*(outline[:, -2:] - start[-2:]).T, filled.shape[-2:])
-            filled[*plane][inside] = True
-    return filled
-
-
-def read(layer: Layer, options: dict[str, Any]) -> tuple[LayerArray, dict[str, Any]]:
-    """The view that a call's options ask for, and the options that are left for compute."""
-    rest = dict(options)
-    own = {name: rest.pop(name, None) for name in ("spatial_ndim", "channel_axis", "level")}
-    return masked(LayerArray.of(layer, **own), rest.pop("mask", None)), rest
-
-
-def with_channels(layer: Layer, options: dict[str, Any]) -> dict[str, Any]:
-    """The options with `channel_axis` filled in, if an axis of planes is labelled as channels."""
-    if options.get("channel_axis") is None:
-        view = LayerArray.of(layer, spatial_ndim=options.get("spatial_ndim"))
-        for axis in () if view.rgb else view.stack_axes:
-            if axes.role(layer, axis) == "channel" and view.shape[axis] > 1:
-                return options | {"channel_axis": axis}
-    return options
-
-
-def _options(*, mask: MaskLayer = None) -> None:
-    """Declares `mask` for the functions that call `read`."""
-
-
-reading = functools.partial(operation, without=("spacing", "stack_axes"))
-READ = (LayerArray.of, _options)
+def channel_mean(data: Array, axis: int | None) -> Array:
+    """The mean over the channel axis, if there is one."""
+    if axis is None:
+        return data
+    if data.shape[axis] == 1:
+        return data.squeeze(axis)
+    return data.mean(axis, dtype=np.result_type(data.dtype, np.float32))

@@ -1,158 +1,177 @@
-"""Segmentation of layers."""
+"""Mean-shift segmentation of layers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 from napari.layers import Image, Labels
 
 from .. import compute
 from ..compute.engine.arrays import Array
+from ..compute.engine.image import ImageArray
+from ..compute.engine.options import AUTO, Option, Options
 from ..compute.engine.progress import Progress
-from ..compute.engine.options import Option
-from ..compute.engine.options import Options
+from ..compute.engine.sampling import background_value
 from ..compute.segmentation.tree import Merge
-from . import axes
-from . import provenance
+from .call import Recorded
+from .geometry import geometry_of_matrix, map_points, submatrix, with_submatrix
 from .layer_array import LayerArray
-from .output_layers import image_like
-from .output_layers import labels_like
-from .output_layers import placed_by
-from .output_layers import restore_dtype
-from .output_layers import thinned
-from .regrid import READ
-from .regrid import read
-from .regrid import reading
+from .multiscale import result_levels
+from .operation import compute_options, layer_operation
+from .output_layers import image_like, is_8_bit_rgb, labels_like, restore_dtype, with_alpha
+from .readers import LayerOptions, read_channels, read_layer
 from .regrid import resample_onto
-from .regrid import with_channels
+from .units import symbol
 
-_Sources: TypeAlias = Annotated[
-    Image | Sequence[Image], Option("An Image layer, or several to be taken as channels.")
+_Rgb: TypeAlias = Annotated[
+    bool,
+    Option(
+        "The channels are red, green and blue, so work in CIELAB. By default, for RGB layers.",
+        label="RGB",
+        advanced=True,
+    ),
 ]
 
 
-def _rgb(
+class _Channels(NamedTuple):
+    """The first layer, and an image on its grid with the channels of all the layers."""
+
+    first: LayerArray
+    image: ImageArray
+
+    @property
+    def stacked(self) -> bool:
+        """Whether there were several layers."""
+        return self.image.data.shape != self.first.data.shape
+
+
+def _read_layers(
+    layers: Annotated[
+        Image | Sequence[Image], Option("An Image layer, or several to be taken as channels.")
+    ],
     *,
-    rgb: Annotated[
-        bool | None,
-        Option(
-            "The channels are colours, so work in CIELAB. Automatically for RGB layers.",
-            advanced=True,
-        ),
-    ] = None,
-) -> None:
-    """Declares `rgb` with the default that layers can give it."""
+    time_bandwidth: float | None = None,
+    **options: Unpack[LayerOptions],
+) -> _Channels:
+    if isinstance(layers, Sequence) and not layers:
+        raise ValueError("layers is empty. Give an Image layer, or a list of them.")
+    layer, *others = layers if isinstance(layers, Sequence) else [layers]
+    if time_bandwidth:
+        options["spatial_ndim"] = 3
+    first = (read_layer if others else read_channels)(layer, **options)
+    if len(first.levels()) > 1:
+        first = first.chunked()
+
+    combined = first
+    if others:
+        if first.layer_channel_axis is not None:
+            raise ValueError("Give several layers or a channel_axis, not both.")
+        arrays = [first.data, *(resample_onto(LayerArray.of(other), first) for other in others)]
+        channels = [x[..., None] if x.ndim == layer.ndim else x for x in arrays]
+        combined = replace(first, data=np.concatenate(channels, axis=-1), channel_axis=layer.ndim)
+    if time_bandwidth:  # it counts frames, so the time axis needs no spacing of its own
+        in_plane = replace(first, spatial_axes=first.spatial_axes[1:]).spacing
+        return _Channels(first, combined.as_image((min(in_plane), *in_plane)))
+    return _Channels(first, combined.image)
+
+
+def _resolve_defaults(source: _Channels, options: Options, progress: Progress) -> Options:
+    own = compute_options(compute.segment_tree, source.first, options)
+    if own["rgb"] is None:
+        own["rgb"] = source.first.rgb and not source.stacked
+    resolved = compute.settings(compute.segment_tree, source.image, **own, progress=progress)
+    return resolved | {"channel_axis": source.first.layer_channel_axis}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SegmentTree:
-    """Every segmentation of a layer. Each method makes a new layer, with no new filtering."""
+class SegmentTree(Recorded):
+    """Every segmentation of a layer. Each method makes a new layer, without filtering again."""
 
     _tree: compute.SegmentTree
-    _view: LayerArray
-    _sources: provenance.Code
-    _channels: Sequence[str]
-    options: Options
+    _source: _Channels
+    _options: Options
 
-    def cut(self, merge: float = 1.0, progress: Progress = None) -> Labels:
+    @property
+    def options(self) -> Options:
+        """The options that made it, with the automatic ones filled in."""
+        return self.call.options if self.call else self._options
+
+    @layer_operation()
+    def cut(self, merge: Merge = 1.0, progress: Progress = None) -> Labels:
         """The labels that `segment` gives for this `merge`, with a table of features."""
-        used = self.options | {"merge": merge}
-        metadata = provenance.record(provenance.call(segment, self._sources, **used), used)
         levels = self._levels(self._tree.cut(merge), progress)
-        return labels_like(
-            self._view, levels, "segments", features=self._features(merge), metadata=metadata
-        )
+        return labels_like(self._source.first, levels, "segments", features=self._features(merge))
 
-    def classes(self, merge: float = 1.0, progress: Progress = None) -> Labels:
+    @layer_operation()
+    def classes(self, merge: Merge = 1.0, progress: Progress = None) -> Labels:
         """Labels in which separate regions of one mode share a number, such as all brown nuclei."""
         levels = self._levels(self._tree.classes(merge), progress)
-        return labels_like(self._view, levels, "classes", metadata=self._record("classes", merge))
+        return labels_like(self._source.first, levels, "classes")
 
-    def painted(self, merge: float = 1.0, progress: Progress = None) -> Image:
-        """The image with each region painted in its mode. Several layers become a first axis."""
-        view = self._view
+    @layer_operation()
+    def painted(self, merge: Merge = 1.0, progress: Progress = None) -> Image:
+        """The image with each region filled with its mode. Several layers become a first axis."""
+        first = self._source.first
         values = self._tree.painted(merge)
-        metadata = self._record("painted", merge)
-        if values.shape == view.data.shape:
-            levels = thinned(restore_dtype(view, values, False), view.spatial_axes[-2:], progress)
-            return image_like(view, levels, "modes", metadata=metadata)
-        levels = thinned(
-            np.moveaxis(values, -1, 0), [k + 1 for k in view.spatial_axes[-2:]], progress
+        plane = first.spatial_axes[-2:]
+        if not self._source.stacked:
+            if is_8_bit_rgb(first):
+                if first.valid is not None:
+                    background = background_value(first.image).astype(values.dtype)
+                    values = np.where(np.isnan(values), background, values)
+                values = restore_dtype(first, values)
+            levels = result_levels(with_alpha(first, values), plane, progress)
+            return image_like(first, levels, "modes")
+        channels_first = values.transpose([values.ndim - 1, *range(values.ndim - 1)])
+        levels = result_levels(channels_first, [axis + 1 for axis in plane], progress)
+        geometry = geometry_of_matrix(
+            with_submatrix(np.eye(values.ndim + 1), range(1, values.ndim), first.to_world),
+            ("pixel", *first.layer.units),
+            ("channel", *first.layer.axis_labels),
         )
-        matrix = axes.widened(view.to_world, range(1, values.ndim), values.ndim)
-        place = placed_by(
-            matrix, ("pixel", *view.layer.units), ("channel", *view.layer.axis_labels)
-        )
-        return image_like(
-            view, levels, "modes", same_values=False, rgb=False, metadata=metadata, **place
-        )
-
-    def _record(self, method: str, merge: float) -> dict[str, Any]:
-        tree = provenance.call(segment_tree, self._sources, **self.options)
-        return provenance.record(f"{tree}.{method}({provenance.literal(merge)})", self.options)
+        return image_like(first, levels, "modes", same_scale=False, rgb=False, **geometry)
 
     def _levels(self, labels: Array, progress: Progress) -> list[Array]:
-        kept = self._view.drop_channel(range(self._view.layer.ndim))
-        return thinned(
-            labels, [kept.index(axis) for axis in self._view.spatial_axes[-2:]], progress
-        )
+        first = self._source.first
+        plane = [first.label_axes.index(axis) for axis in first.spatial_axes[-2:]]
+        return result_levels(labels, plane, progress)
 
     def _features(self, merge: float) -> dict[str, np.ndarray]:
-        """Columns are named for axes by number, so that no text of the user's is in an export."""
-        view, regions = self._view, self._tree.regions(merge)
-        kept = view.drop_channel(range(view.layer.ndim))
-        matrix = axes.block(view.to_world, kept)
-        centroids = regions.centroids @ matrix[:-1, :-1].T + matrix[:-1, -1]
-        spatial = (
-            view.spatial_axes[-2:] if self.options.get("time_bandwidth") else view.spatial_axes
+        """Columns name axes by number, so that no text of the user's gets into an export."""
+        first = self._source.first
+        units = first.layer.units
+        regions = self._tree.regions(merge)
+        measured = (
+            first.spatial_axes[-2:] if self._options["time_bandwidth"] else first.spatial_axes
         )
-        pixel = abs(np.linalg.det(replace(view, spatial_axes=spatial).in_space()))
-        columns = {"index": np.arange(1, len(regions.sizes) + 1), "pixels": regions.sizes}
-        columns[f"size ({view.layer.units[spatial[-1]]:~P}^{len(spatial)})"] = regions.sizes * pixel
-        for k, axis in enumerate(kept):
-            unit = view.layer.units[axis]
-            columns[f"centroid {axis - view.layer.ndim} ({unit:~P})"] = centroids[:, k]
+        pixel_size = abs(np.linalg.det(replace(first, spatial_axes=measured).spatial_to_world()))
+        columns = {
+            "index": np.arange(1, len(regions.sizes) + 1),
+            "pixels": regions.sizes,
+            f"size ({symbol(units[measured[-1]])}^{len(measured)})": regions.sizes * pixel_size,
+        }
+        centroids = map_points(submatrix(first.to_world, first.label_axes), regions.centroids)
+        for axis, column in zip(first.label_axes, centroids.T, strict=True):
+            columns[f"centroid {axis - first.layer.ndim} ({symbol(units[axis])})"] = column
+        count = self._source.image.channels
+        channels = ("red", "green", "blue") if self._options["rgb"] else range(count)
         for name, values in (("mean", regions.means), ("mode", regions.modes)):
-            columns |= {
-                f"{name} {channel}".strip(): values[:, k]
-                for k, channel in enumerate(self._channels)
-            }
+            for channel, column in zip(channels, values.T, strict=True):
+                columns[f"{name} {channel}" if count > 1 else name] = column
         return columns
 
 
-def _with_channels(layers: Any, options: Options) -> Options:
-    """Where there are several layers, they are the channels."""
-    first, *others = layers if isinstance(layers, Sequence) else [layers]
-    return options if others else with_channels(first, options)
+def _grow_tree(source: _Channels, options: Options, progress: Progress) -> SegmentTree:
+    source.first.warn_if_ambiguous()
+    tree = compute.segment_tree(source.image, **options, progress=progress)
+    return SegmentTree(tree, source, options)
 
 
-def _prepared(layers: Any, options: Options) -> tuple[LayerArray, Array, Options, Options]:
-    """The first layer's view, the data and layout of them all, and compute's settled options."""
-    first, *others = layers if isinstance(layers, Sequence) else [layers]
-    timed = {"spatial_ndim": 3} if options.get("time_bandwidth") else {}
-    view, rest = read(first, options | timed)
-    view = view.chunked() if len(view.levels()) > 1 else view
-    # A window's reach in time is given in frames, so frames need no spacing in a unit of length.
-    layout = (replace(view, spatial_axes=view.spatial_axes[1:]) if timed else view).layout
-    data, layout["stack_axes"] = view.data, view.stack_axes
-    if timed:
-        layout["spacing"] = (min(layout["spacing"]), *layout["spacing"])
-    if others:
-        if view.channel_axis is not None and not view.rgb:
-            raise ValueError("Give several layers or a channel_axis, not both.")
-        arrays = [data, *(resample_onto(LayerArray.of(other), view) for other in others)]
-        data = np.concatenate(
-            [x[..., None] if x.ndim == first.ndim else x for x in arrays], axis=-1
-        )
-        layout["channel_axis"] = first.ndim
-    rest["rgb"] = view.rgb and not others if rest.get("rgb") is None else rest["rgb"]
-    rest |= compute.settings(compute.segment_tree, data, **rest, **layout)
-    return view, data, layout, rest
-
-
-@reading(like=[compute.segment_tree, *READ, _rgb])
-def segment_tree(layers: _Sources, **options: Any) -> SegmentTree:
+@layer_operation(_read_layers, forwards=compute.segment_tree, resolve=_resolve_defaults)
+def segment_tree(
+    layers: _Channels, *, rgb: _Rgb = AUTO, progress: Progress = None, **options: Any
+) -> SegmentTree:
     """Segment at every level of detail at once. See `segment`.
 
     Returns
@@ -160,32 +179,24 @@ def segment_tree(layers: _Sources, **options: Any) -> SegmentTree:
     SegmentTree
         Its `cut(merge)`, `classes(merge)` and `painted(merge)` give layers at once.
     """
-    options = _with_channels(layers, options)
-    view, data, layout, rest = _prepared(layers, options)
-    count = 1 if layout["channel_axis"] is None else data.shape[layout["channel_axis"]]
-    numbered = [str(k) for k in range(count)] if count > 1 else [""]
-    channels = ("red", "green", "blue") if rest["rgb"] else numbered
-    used = {name: value for name, value in (options | rest).items() if name != "progress"}
-    tree = compute.segment_tree(data, **rest, **layout)
-    return SegmentTree(tree, view, provenance.Code(provenance.literal(layers)), channels, used)
+    return _grow_tree(layers, options | {"rgb": rgb}, progress)
 
 
-@reading(like=[segment_tree])
-def segment(layers: _Sources, *, merge: Merge = 1.0, **options: Any) -> Labels:
-    """Divide an image into regions: whole objects, by default, with nothing to tune.
+@layer_operation(_read_layers, forwards=compute.segment_tree, resolve=_resolve_defaults)
+def segment(
+    layers: _Channels,
+    *,
+    merge: Merge = 1.0,
+    rgb: _Rgb = AUTO,
+    progress: Progress = None,
+    **options: Any,
+) -> Labels:
+    """Divide an image into regions by mean shift and region merging.
 
     Returns
     -------
     Labels
-        From 1, and 0 only where data is missing. Its `features` hold each region's size, centroid,
+        From 1, with 0 only where data is missing. Its `features` hold each region's size, centroid,
         means and modes.
     """
-    return segment_tree(layers, **options).cut(merge)
-
-
-def _settings(layers: Any, **options: Any) -> Options:
-    options = _with_channels(layers, options)
-    return options | _prepared(layers, {k: x for k, x in options.items() if k != "merge"})[3]
-
-
-vars(segment)["settings"] = vars(segment_tree)["settings"] = _settings
+    return _grow_tree(layers, options | {"rgb": rgb}, progress).cut(merge)

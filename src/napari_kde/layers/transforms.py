@@ -1,4 +1,4 @@
-"""Using a registration: placing layers anew, resampling them, and comparing the result."""
+"""Applying a registration: moving a layer, resampling it, or correcting the drift of a series."""
 
 import itertools
 import math
@@ -6,285 +6,282 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
 
-import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from .. import compute
-from ..compute.engine.arrays import Array
+from ..compute.engine.arrays import Array, as_array
+from ..compute.engine.image import as_option
+from ..compute.engine.options import Option, Options, PerChannel
 from ..compute.engine.progress import Progress
-from ..compute.engine.arrays import as_array
-from ..compute.engine.options import Option
-from ..compute.engine.operation import operation
+from ..compute.engine.sampling import background_value
 from ..compute.registration.resample import Interpolation
-from . import axes
-from . import provenance
-from .layer_array import LARGEST_EAGER
-from .layer_array import ChannelAxis
-from .layer_array import LayerArray
-from .output_layers import KeepDtype
-from .output_layers import image_like
-from .output_layers import placed_by
-from .output_layers import placement
-from .output_layers import restore_dtype
-from .regrid import nearest_level
-from .regrid import resample_onto
-from .time_series import in_time
+from . import axes, units
+from .geometry import geometry_of_matrix, map_points, submatrix, with_submatrix
+from .layer_array import MAX_EAGER_PIXELS, LayerArray, layer_levels, warn_user
+from .multiscale import source_levels
+from .operation import layer_operation
+from .output_layers import (
+    KeepDtype,
+    image_like,
+    is_8_bit_rgb,
+    new_layer,
+    restore_dtype,
+    with_alpha,
+)
+from .readers import ChannelAxis, read_series
+from .regrid import matching_level
 
-_Found: TypeAlias = Annotated[compute.Registration, Option("What `register` returned.")]
+_AnyLayer: TypeAlias = Annotated[Layer, Option("A layer that lies on the moving image.")]
 _Raster: TypeAlias = Annotated[Image | Labels, Option("An Image or Labels layer.")]
+_Registration: TypeAlias = Annotated[compute.Registration, Option("What `register` returned.")]
+_Onto: TypeAlias = Annotated[Image | Labels, Option("The fixed layer, whose grid the result has.")]
 _Interpolation: TypeAlias = Annotated[
     Interpolation,
     Option("For an Image. Labels are always taken from the nearest pixel.", advanced=True),
 ]
+_Fill: TypeAlias = Annotated[
+    PerChannel | None,
+    Option(
+        "The value where the layer does not reach. By default NaN, 0 for Labels, and for an "
+        "integer Image its background: the median along its border.",
+        unit="intensity",
+        advanced=True,
+    ),
+]
+# In pixels: a frame that falls short of a row by less than this still covers it.
+_CROP_TOLERANCE = 0.01
 
 
-def _conversion(layer: Layer, spatial: Sequence[int], found: compute.Registration) -> np.ndarray:
-    if not isinstance(found, compute.Registration):
-        raise TypeError(f"A Registration is needed, not {type(found).__name__}.")
-    units = found.units or axes.common_unit(layer, spatial)
-    return axes.conversion(layer, spatial, units, "the registration")
-
-
+@layer_operation()
 def transform(
-    layer: Layer, found: compute.Registration, *, channel_axis: int | None = None
+    layer: _AnyLayer, registration: _Registration, *, channel_axis: ChannelAxis = None
 ) -> Layer:
-    """A new layer with the same data, where the registration puts it.
+    """A new layer with the same data, moved to where the registration puts it.
 
-    It serves for Image, Labels, Points, Shapes and any other layer that lay on the moving image.
-    Labels are copied, so that painting on one does not change the other. The 2D view cannot show
-    an image turned out of its planes; use `resample` for that.
+    It serves for Image, Labels, Points, Shapes and any other kind of layer. Labels are copied, so
+    that painting on one does not change the other. The 2D view cannot show a volume that is rotated
+    out of its planes; use `resample` for that.
     """
-    spatial = axes.spatial_axes(layer, getattr(found, "ndim", None), channel_axis)
-    convert = _conversion(layer, spatial, found)
-    motion = axes.widened(np.linalg.inv(convert) @ found.matrix @ convert, spatial, layer.ndim)
+    if channel_axis is not None:
+        channel_axis %= layer.ndim
+    spatial = axes.spatial_axes(layer, registration.ndim, channel_axis)
+    warn_user(axes.ambiguity(layer, registration.ndim, channel_axis))
+    world_units = registration.units or units.common_units(layer, spatial)
+    conversion = units.conversion(layer, spatial, world_units, "the registration")
+    matrix = np.linalg.inv(conversion) @ registration.matrix @ conversion
+    matrix = with_submatrix(np.eye(layer.ndim + 1), spatial, matrix)
     data, state, kind = layer.as_layer_data_tuple()
-    if isinstance(layer, Labels):  # on disk, they are wrapped so that painting cannot reach them
-        data = (
-            [as_array(x, "labels").copy() for x in data]
-            if layer.multiscale
-            else as_array(data, "labels").copy()
-        )
-    elif not isinstance(layer, Image) and isinstance(data, np.ndarray):
-        data = data.copy()
-    text = provenance.call(transform, layer, found, channel_axis=channel_axis)
-    state |= {
-        "affine": motion @ layer.affine.affine_matrix,
+    state = dict(state) | {
+        "affine": matrix @ layer.affine.affine_matrix,
         "name": f"{layer.name} registered",
-        "metadata": provenance.record(text, {}),
         "visible": True,
     }
-    return Layer.create(data, dict(state), kind)
+    if isinstance(layer, Labels):  # a store is wrapped in dask, which painting does not write to
+        levels = [as_array(level, "labels").copy() for level in layer_levels(layer)]
+        return new_layer(Labels, levels, **state)
+    if isinstance(layer, Image):
+        return new_layer(Image, layer_levels(layer), **state)
+    return Layer.create(data.copy() if isinstance(data, np.ndarray) else data, state, kind)
 
 
-def _resampled(
-    view: LayerArray,
-    matrix: Any,
-    shape: Sequence[int],
-    interpolation: Any,
+def _resolve_fill(source: LayerArray, options: Options, progress: Progress) -> Options:
+    """An integer Image cannot hold NaN, and 0 may be a real value, such as water in CT."""
+    keeps_dtype = _keeps_dtype(source, options["interpolation"], options["keep_dtype"])
+    if not keeps_dtype or source.data.dtype.kind == "f":
+        return {}
+    if options["fill"] is not None:
+        fill = np.array(options["fill"], float, ndmin=1)
+        if not np.array_equal(restore_dtype(source, fill), fill):
+            raise ValueError(f"fill is {options['fill']}, which {source.data.dtype} cannot hold.")
+        return {}
+    if isinstance(source.layer, Labels):
+        return {"fill": 0}
+    return {"fill": as_option(background_value(source.as_image()))}
+
+
+def _keeps_dtype(source: LayerArray, interpolation: Interpolation, keep_dtype: bool) -> bool:
+    copies_pixels = isinstance(source.layer, Labels) or interpolation == "nearest"
+    return copies_pixels or keep_dtype or is_8_bit_rgb(source)
+
+
+def _warp(
+    source: LayerArray,
+    matrix: np.ndarray,
+    shape: tuple[int, ...],
+    interpolation: Interpolation,
     keep_dtype: bool,
+    fill: PerChannel | None,
     progress: Progress,
 ) -> Array:
-    options: dict[str, Any] = {
-        "shape": tuple(shape),
-        "progress": progress,
-        **view.layout,
-        "spacing": None,
-    }
-    if isinstance(view.layer, Labels) or interpolation == "nearest":
-        options["interpolation"], keep_dtype = "nearest", False
-    else:
-        options["interpolation"] = interpolation
-    values = compute.resample(view.data, matrix, **options)
-    if view.alpha is not None:
-        options["interpolation"] = "nearest"
-        view = replace(view, alpha=compute.resample(view.alpha, matrix, **options))
-    return restore_dtype(view, values, keep_dtype)
-
-
-def _like(view: LayerArray, levels: list[Array], name: str, **more: Any) -> Image | Labels:
-    if isinstance(view.layer, Image):
-        return image_like(view, levels, name, **more)
-    own = {
-        "features": view.layer.features.copy(),
-        "colormap": view.layer.colormap,
-        "name": f"{view.layer.name} {name}",
-    }
-    return Labels(
-        levels if len(levels) > 1 else levels[0],
-        multiscale=len(levels) > 1,
-        **placement(view) | own | more,
+    """One level's values on a new grid, in the dtype that the layer is to have."""
+    if isinstance(source.layer, Labels):
+        interpolation = "nearest"
+    image = source.as_image()
+    values = compute.resample(
+        image, matrix, shape=shape, interpolation=interpolation, fill=fill, progress=progress
     )
+    if _keeps_dtype(source, interpolation, keep_dtype):
+        values = restore_dtype(source, values)
+    if source.alpha is not None:
+        alpha = replace(image, data=source.alpha, mask=None)
+        moved = compute.resample(alpha, matrix, shape=shape, interpolation="nearest", fill=0)
+        source = replace(source, alpha=moved)
+    return with_alpha(source, values)
 
 
-@operation()
+def _same_kind(source: LayerArray, levels: list[Array], suffix: str, geometry: Options) -> Layer:
+    """An Image or Labels layer that looks like the source."""
+    layer = source.layer
+    if isinstance(layer, Image):
+        return image_like(source, levels, suffix, **geometry)
+    own = {"features": layer.features.copy(), "colormap": layer.colormap}
+    return new_layer(Labels, levels, name=f"{layer.name} {suffix}", **own, **geometry)
+
+
+def _to_world(array: LayerArray, registration: compute.Registration) -> np.ndarray:
+    """From spatial indices to the world in which the registration works."""
+    return array.spatial_to_world(registration.units, "the registration")
+
+
+def _read_moving(
+    layer: _Raster, registration: _Registration, *, channel_axis: ChannelAxis = None
+) -> tuple[LayerArray, compute.Registration]:
+    return LayerArray.of(layer, registration.ndim, channel_axis), registration
+
+
+@layer_operation(_read_moving, resolve=_resolve_fill)
 def resample(
-    layer: _Raster,
-    found: _Found,
+    layer: LayerArray,
+    registration: compute.Registration,
     *,
-    onto: Annotated[
-        Image | Labels, Option("The layer whose grid the result is on: the fixed one.")
-    ],
+    onto: _Onto,
     interpolation: _Interpolation = "linear",
     keep_dtype: KeepDtype = False,
-    channel_axis: ChannelAxis = None,
+    fill: _Fill = None,
     progress: Progress = None,
 ) -> Image | Labels:
     """A new layer on the fixed layer's grid, with the values that the registration puts there.
 
-    Where it does not reach, an Image is NaN, and integers are 0. A large result is lazy.
+    A large result is lazy.
     """
-    ndim: Any = getattr(found, "ndim", None)
-    view = LayerArray.of(layer, spatial_ndim=ndim, channel_axis=channel_axis)
-    target = LayerArray.of(
-        onto,
-        spatial_ndim=ndim,
-        channel_axis=channel_axis if onto.ndim > ndim and onto.ndim == layer.ndim else None,
-    )
-    pixels = math.prod(target.shape[k] for k in target.spatial_axes) * math.prod(
-        view.shape[k] for k in view.stack_axes
-    )
-    lazy = pixels > LARGEST_EAGER or view.lazy or target.lazy or onto.multiscale
+    layer.warn_if_ambiguous()
+    same_axes = onto.ndim == layer.layer.ndim and not getattr(onto, "rgb", False)
+    target = LayerArray.of(onto, registration.ndim, layer.layer_channel_axis if same_axes else None)
+    planes = math.prod(layer.shape) // math.prod(layer.spatial_shape)
+    large = planes * math.prod(target.spatial_shape) > MAX_EAGER_PIXELS
+    lazy = large or layer.lazy or target.lazy or onto.multiscale
 
-    def world(each: LayerArray) -> np.ndarray:
-        return _conversion(each.layer, each.spatial_axes, found) @ axes.block(
-            each.to_world, each.spatial_axes
-        )
-
-    levels = []
-    for grid in (target.chunked() if lazy else target).pyramid():
-        back = np.linalg.inv(world(grid)) @ found.matrix
-        source = nearest_level(view, lambda each, back=back: back @ world(each))
-        shape = [grid.shape[k] for k in grid.spatial_axes]
+    def on_grid(grid: LayerArray) -> Array:
+        to_grid = np.linalg.inv(_to_world(grid, registration)) @ registration.matrix
+        source = matching_level(layer, lambda level: to_grid @ _to_world(level, registration))
+        matrix = to_grid @ _to_world(source, registration)
         source = source.chunked() if lazy else source
-        levels.append(
-            _resampled(source, back @ world(source), shape, interpolation, keep_dtype, progress)
+        return _warp(source, matrix, grid.spatial_shape, interpolation, keep_dtype, fill, progress)
+
+    levels = [on_grid(grid) for grid in source_levels(target.chunked() if lazy else target)]
+    return _same_kind(layer, levels, "registered", _resampled_geometry(layer, target))
+
+
+def _resampled_geometry(source: LayerArray, target: LayerArray) -> Options:
+    """The target's geometry along the spatial axes, and the source's along any others."""
+    if source.layer.ndim == target.layer.ndim == len(source.spatial_axes):
+        return target.geometry
+    spatial = submatrix(target.to_world, target.spatial_axes)
+    matrix = with_submatrix(source.to_world, source.spatial_axes, spatial)
+    axis_units = list(source.layer.units)
+    for axis, target_axis in zip(source.spatial_axes, target.spatial_axes, strict=True):
+        axis_units[axis] = target.layer.units[target_axis]
+    return geometry_of_matrix(matrix, tuple(axis_units), source.layer.axis_labels)
+
+
+@layer_operation()
+def apply_registration(
+    layer: _AnyLayer,
+    registration: _Registration,
+    *,
+    onto: _Onto,
+    on_grid: Annotated[
+        bool,
+        Option(
+            "Resample an Image or Labels layer onto the fixed layer's grid, rather than move it.",
+            label="On the fixed layer's grid",
+        ),
+    ] = False,
+    channel_axis: ChannelAxis = None,
+    progress: Progress = None,
+) -> Layer:
+    """`transform` where the viewer can show its result, and otherwise `resample`.
+
+    A volume is always resampled, because the 2D view cannot show one that is rotated out of plane.
+    """
+    if isinstance(layer, Image | Labels) and (on_grid or registration.ndim == 3):
+        return resample(
+            layer, registration, onto=onto, channel_axis=channel_axis, progress=progress
         )
-
-    place = placement(target)
-    if layer.ndim != len(view.spatial_axes) or onto.ndim != layer.ndim:
-        matrix, units = view.to_world, np.array(layer.units, object)
-        matrix[np.ix_([*view.spatial_axes, -1], [*view.spatial_axes, -1])] = axes.block(
-            target.to_world, target.spatial_axes
-        )
-        units[list(view.spatial_axes)] = [onto.units[k] for k in target.spatial_axes]
-        place = placed_by(matrix, tuple(units), layer.axis_labels)
-    used = {
-        "onto": onto,
-        "interpolation": interpolation,
-        "keep_dtype": keep_dtype,
-        "channel_axis": channel_axis,
-    }
-    metadata = provenance.record(provenance.call(resample, layer, found, **used), used)
-    return _like(view, levels, "registered", metadata=metadata, **place)
+    return transform(layer, registration, channel_axis=channel_axis)
 
 
-@operation()
-def correct_drift(
+def _read_drifting(
     layer: _Raster,
-    found: Annotated[Sequence[compute.Registration], Option("What `register_series` returned.")],
+    registrations: Annotated[
+        Sequence[compute.Registration], Option("What `register_series` returned.")
+    ],
+    *,
+    channel_axis: ChannelAxis = None,
+) -> tuple[LayerArray, Sequence[compute.Registration]]:
+    is_list = isinstance(registrations, Sequence) and len(registrations) > 0
+    if not is_list or not all(isinstance(each, compute.Registration) for each in registrations):
+        raise TypeError("registrations must be the list that register_series returned.")
+    ndim: Any = registrations[0].ndim
+    series = read_series(layer, spatial_ndim=ndim, channel_axis=channel_axis)
+    if [series.shape[axis] for axis in series.stack_axes[:1]] != [len(registrations)]:
+        raise ValueError(
+            f"Layer {layer.name!r} does not have {len(registrations)} frames, as the series had."
+        )
+    return series.chunked(MAX_EAGER_PIXELS), registrations
+
+
+@layer_operation(_read_drifting, resolve=_resolve_fill)
+def correct_drift(
+    layer: LayerArray,
+    registrations: Sequence[compute.Registration],
     *,
     crop: Annotated[bool, Option("Keep only the area that every frame covers.")] = False,
     interpolation: _Interpolation = "linear",
     keep_dtype: KeepDtype = False,
-    channel_axis: ChannelAxis = None,
+    fill: _Fill = None,
     progress: Progress = None,
 ) -> Image | Labels:
     """A new layer in which each frame is moved back. It serves for every channel of the series."""
-    view, _ = in_time(
-        layer, {"spatial_ndim": found[0].ndim if len(found) else None, "channel_axis": channel_axis}
-    )
-    if [view.shape[k] for k in view.stack_axes[:1]] != [len(found)]:
-        raise ValueError(
-            f"Layer {layer.name!r} does not have {len(found)} frames, as the series had."
-        )
-    view = view.chunked_above()
-
-    def world(each: LayerArray) -> np.ndarray:
-        return _conversion(layer, view.spatial_axes, found[0]) @ axes.block(
-            each.to_world, view.spatial_axes
-        )
-
-    motions, grids = np.array([each.matrix for each in found]), []
-    for level in view.pyramid():
-        grid = level.cropped(
-            _common(level, np.linalg.inv(world(level)) @ motions @ world(level)) if crop else None
-        )
-        shape = [grid.shape[k] for k in view.spatial_axes]
-        matrices = np.linalg.inv(world(grid)) @ motions @ world(level)
-        grids.append(
-            (grid, _resampled(level, matrices, shape, interpolation, keep_dtype, progress))
-        )
-    used = {
-        "crop": crop,
-        "interpolation": interpolation,
-        "keep_dtype": keep_dtype,
-        "channel_axis": channel_axis,
-    }
-    metadata = provenance.record(provenance.call(correct_drift, layer, list(found), **used), used)
-    return _like(grids[0][0], [values for _, values in grids], "steady", metadata=metadata)
-
-
-def _common(view: LayerArray, matrices: np.ndarray) -> list[slice]:
-    """The box inside every moved frame: no corner of a frame's face may lie within it."""
-    last = np.array([view.shape[k] - 1 for k in view.spatial_axes])
-    ends = np.array(list(itertools.product((0, 1), repeat=len(last))))
-    corners = (ends * last) @ matrices[:, :-1, :-1].swapaxes(1, 2) + matrices[:, None, :-1, -1]
-    start = np.ceil(np.where(ends == 0, corners, 0).max(axis=(0, 1)) - 0.01).astype(int).tolist()
-    stop = np.floor(np.where(ends == 1, corners, last).min(axis=(0, 1)) + 1.01).astype(int).tolist()
-    if np.any(np.greater_equal(start, stop)):
-        raise ValueError("No area is common to all the frames. Leave crop off.")
-    box = dict(zip(view.spatial_axes, map(slice, start, stop), strict=True))
-    return [box.get(axis, slice(None)) for axis in range(view.layer.ndim)]
-
-
-def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
-    """New layers that show the two in green and magenta, so that they are grey where they agree."""
-    layers = []
-    for layer, colour, blending in (
-        (fixed, "green", "translucent_no_depth"),
-        (placed, "magenta", "additive"),
-    ):
-        view = LayerArray.of(layer)
-        if view.rgb:
-            views = view.chunked_above().pyramid()
-            levels = [x.data.mean(axis=-1, dtype=np.float32) for x in views]
-        else:
-            levels = [x.data for x in view.levels()]
-        look = {"colormap": colour, "blending": blending, "opacity": 1.0, "rgb": False}
-        layers.append(image_like(view, levels, f"({colour})", not view.rgb, **look))
-    return layers[0], layers[1]
-
-
-def checkerboard(fixed: Image, placed: Image, *, squares: int = 8) -> Image:
-    """The two layers in alternate squares, each within its contrast limits. Edges should run on."""
-    view = LayerArray.of(fixed)
+    corrections = np.array([each.matrix for each in registrations])
+    grids = []
     levels = []
-    for grid in view.chunked_above().pyramid():
-        shown = []
-        for layer, values in (
-            (fixed, grid.data),
-            (placed, resample_onto(LayerArray.of(placed), grid)),
-        ):
-            low, high = map(np.float32, layer.contrast_limits)
-            shown.append(
-                np.clip(
-                    ((values.mean(axis=-1, dtype="f4") if layer.rgb else values) - low)
-                    / (high - low),
-                    0,
-                    1,
-                )
+    for level in source_levels(layer):
+        to_world = _to_world(level, registrations[0])
+        grid = level
+        if crop:
+            grid = level.cropped(
+                _common_area(level, np.linalg.inv(to_world) @ corrections @ to_world)
             )
-        side, count = max(grid.shape[-2:]) / max(squares, 1), da.arange if grid.lazy else np.arange
-        rows, columns = (count(n) // side % 2 == 1 for n in grid.shape[-2:])
-        levels.append(np.where((rows[:, None] ^ columns) & ~np.isnan(shown[1]), shown[1], shown[0]))
-    metadata = provenance.record(provenance.call(checkerboard, fixed, placed, squares=squares), {})
-    return image_like(
-        view,
-        levels,
-        "checkerboard",
-        same_values=False,
-        rgb=False,
-        contrast_limits=(0, 1),
-        metadata=metadata,
-    )
+        matrices = np.linalg.inv(_to_world(grid, registrations[0])) @ corrections @ to_world
+        grids.append(grid)
+        levels.append(
+            _warp(level, matrices, grid.spatial_shape, interpolation, keep_dtype, fill, progress)
+        )
+    return _same_kind(layer, levels, "steady", grids[0].geometry)
+
+
+def _common_area(array: LayerArray, matrices: np.ndarray) -> list[slice]:
+    """A box inside every moved frame: along each axis, from the last start to the first end."""
+    last = np.array(array.spatial_shape) - 1
+    is_end = np.array(list(itertools.product((False, True), repeat=len(last))))
+    corners = map_points(matrices, np.where(is_end, last, 0))
+    starts = np.ceil(np.where(is_end, 0, corners).max(axis=(0, 1)) - _CROP_TOLERANCE)
+    ends = np.floor(np.where(is_end, corners, last).min(axis=(0, 1)) + _CROP_TOLERANCE)
+    if np.any(starts > ends):
+        raise ValueError("No area is common to all the frames. Leave crop off.")
+    region = [slice(None)] * array.layer.ndim
+    for axis, start, end in zip(array.spatial_axes, starts, ends, strict=True):
+        region[axis] = slice(int(start), int(end) + 1)
+    return region

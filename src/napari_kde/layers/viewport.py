@@ -1,4 +1,4 @@
-"""What a viewer shows of a layer, in the layer's own indices."""
+"""What a viewer shows of a layer, in the indices of one of the layer's levels."""
 
 import math
 from collections.abc import Sequence
@@ -7,30 +7,29 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from . import axes
-from .layer_array import LayerArray
+from .geometry import data_to_world
+from .layer_array import level_geometry
+from .units import conversion
 
 
 def index_at(
     viewer: ViewerModel, layer: Layer, world: Sequence[float], level: int | None = None
 ) -> list[int]:
     """The pixel at a point of the viewer's world. It may lie outside the layer."""
-    own = np.array([*world[-layer.ndim :], 1.0])
-    if (units := viewer.layers.units) is not None:
-        own /= axes.conversion(
-            layer, range(layer.ndim), units[-layer.ndim :], "the viewer"
-        ).diagonal()
-    return (
-        np.rint(np.linalg.solve(LayerArray.of(layer, level=level).to_world, own)[:-1])
-        .astype(int)
-        .tolist()
-    )
+    _, to_layer = level_geometry(layer, level)
+    to_world = data_to_world(layer) @ to_layer
+    if viewer.layers.units is not None:
+        viewer_units = viewer.layers.units[-layer.ndim :]
+        to_world = conversion(layer, range(layer.ndim), viewer_units, "the viewer") @ to_world
+    position = np.linalg.solve(to_world, [*world[-layer.ndim :], 1.0])[:-1]
+    return np.rint(position).astype(int).tolist()
 
 
-def current_plane(viewer: ViewerModel, layer: Layer, level: int | None = None) -> list[int]:
+def current_index(viewer: ViewerModel, layer: Layer, level: int | None = None) -> list[int]:
     """The index along each axis that the sliders are at, or the nearest that the layer has."""
+    shape, _ = level_geometry(layer, level)
     index = index_at(viewer, layer, viewer.dims.point, level)
-    return np.clip(index, 0, np.array(LayerArray.of(layer, level=level).shape) - 1).tolist()
+    return np.clip(index, 0, np.array(shape) - 1).tolist()
 
 
 def displayed_axes(viewer: ViewerModel, layer: Layer) -> list[int]:
@@ -42,30 +41,29 @@ def displayed_axes(viewer: ViewerModel, layer: Layer) -> list[int]:
 def current_slice(
     viewer: ViewerModel, layer: Layer, level: int | None = None
 ) -> tuple[int | slice, ...]:
-    """The whole of the displayed axes, at the sliders' place on the others."""
-    shown = displayed_axes(viewer, layer)
-    return tuple(
-        slice(None) if axis in shown else k
-        for axis, k in enumerate(current_plane(viewer, layer, level))
-    )
+    """All of the displayed axes, and the sliders' position on the others."""
+    displayed = displayed_axes(viewer, layer)
+    index = current_index(viewer, layer, level)
+    return tuple(slice(None) if axis in displayed else k for axis, k in enumerate(index))
 
 
 def visible_region(
-    viewer: ViewerModel, layer: Layer, level: int | None = None, most: float = math.inf
+    viewer: ViewerModel, layer: Layer, level: int | None = None, max_pixels: float = math.inf
 ) -> tuple[int | slice, ...]:
-    """The part of that slice on the canvas, or the middle of it if that has over `most` pixels."""
-    region, shown = list(current_slice(viewer, layer, level)), displayed_axes(viewer, layer)
-    shape = np.array(LayerArray.of(layer, level=level).shape)
-    ratio = shape / LayerArray.of(layer, level=layer.data_level).shape
-    start = np.clip(layer.corner_pixels[0] * ratio, 0, shape - 1)[shown]
-    stop = np.clip((layer.corner_pixels[1] + 1) * ratio, 1, shape)[shown]
-    if viewer.dims.ndisplay == 3:
-        start, stop = 0 * start, shape[shown]
-    sides = np.maximum(
-        (stop - start) * min((most / np.prod(stop - start)) ** (1 / len(shown)), 1), 1
-    )
-    for axis, middle, side in zip(shown, (start + stop) / 2, sides, strict=True):
-        region[axis] = slice(
-            int(middle - side / 2), max(int(middle + side / 2), int(middle - side / 2) + 1)
-        )
+    """The part of the current slice that is on the canvas, or its centre if that is too large."""
+    displayed = displayed_axes(viewer, layer)
+    shape = np.array(level_geometry(layer, level)[0])
+    start = np.zeros_like(shape)
+    stop = shape
+    if viewer.dims.ndisplay == 2:
+        ratio = shape / level_geometry(layer, layer.data_level)[0]
+        start = np.clip(layer.corner_pixels[0] * ratio, 0, shape - 1)
+        stop = np.clip((layer.corner_pixels[1] + 1) * ratio, 1, shape)
+    centers = ((start + stop) / 2)[displayed]
+    sides = np.maximum(stop - start, 1)[displayed]
+    shrink = min((max_pixels / np.prod(sides)) ** (1 / len(displayed)), 1)
+    region = list(current_slice(viewer, layer, level))
+    for axis, center, side in zip(displayed, centers, np.maximum(sides * shrink, 1), strict=True):
+        first = int(center - side / 2)
+        region[axis] = slice(first, max(int(center + side / 2), first + 1))
     return tuple(region)

@@ -1,40 +1,30 @@
-"""The density widgets: a plot that follows the viewer, and selects what is drawn around."""
+"""The density widgets: a plot that follows the viewer, and on which shapes select pixels."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 from napari import Viewer
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Layer
 
-from .. import compute
+from ..compute import ChromaticityDensity
 from ..compute.densities.selection import Space
+from ..compute.engine.operation import operation_of
 from ..compute.engine.options import Options
-from ..compute.engine.progress import subprogress
-from ..layers import densities
-from ..layers import provenance
-from ..layers import viewport
-from .fields import LayerField
-from .fields import NumberField
-from .fields import SeveralField
-from .fields import choice
-from .fields import plain_label
-from .form import Form
+from ..layers import densities, selection, viewport
+from ..layers.call import Call
+from ..layers.operation import settings
+from .fields import CheckListField, LayerField, choice_field, plain_label, with_tooltip
+from .form import Form, field_for
 from .panel import Panel
-from .panel import Task
-from .panel import adding
 from .plots.densities import DensityPlot
+from .script import Results, Script, Step
 
-_PARTS = {
+_EXTENTS = {
     "current slice": viewport.current_slice,
     "visible region": viewport.visible_region,
     "whole layer": None,
-}
-_FUNCTIONS: Mapping[Space, Callable[..., Any]] = {
-    "value": densities.density,
-    "joint": densities.joint_density,
-    "hue": densities.hue_density,
-    "chromaticity": densities.chromaticity_density,
 }
 
 
@@ -44,114 +34,99 @@ class _DensityPanel(Panel):
     def __init__(
         self,
         viewer: Viewer,
-        function: Any,
-        own: dict[str, Any],
-        without: tuple[str, ...],
-        warm_up: Any,
+        function: Callable[..., Any],
+        own_fields: dict[str, Any],
+        without: Collection[str] = (),
     ) -> None:
-        own["over"] = choice(
-            [(name, name) for name in _PARTS],
-            tooltip="The part of the layer to plot. A mask narrows it further.",
+        own_fields["over"] = with_tooltip(
+            choice_field([(name, name) for name in _EXTENTS]),
+            "The part of the layer to plot. A mask narrows it further.",
         )
-        self._found: dict[str, Any] = {}
-        self._sources: list[Layer] = []
-        super().__init__(viewer, Form(viewer, function, own, without), warm_up)
+        super().__init__(viewer, Form(viewer, function, own_fields, without))
         self.run_button.setText("Update")
-        self.plot, self.figures = DensityPlot(viewer, drawable=True), plain_label()
+        self.runner.failed.disconnect()
+        self.runner.failed.connect(self._clear_plot)
+        self._selector = self.side_runner()
+        self._selection_is_stale = True
+        self._plotted_layers: list[Layer] = []
+
+        self.plot = DensityPlot(viewer, drawable=True)
+        self.plot.shapes_changed.connect(self._select)
+        self.figures = plain_label()
         self.column.addWidget(self.plot, 1)
         self.column.addWidget(self.figures)
         _, _, self.contour_button, self.layer_button = self.add_buttons(
-            (
-                "Undo",
-                self.undo,
-                "Take back the last shape. Drag on the plot to draw one and select its pixels.",
-            ),
-            ("Clear", self.clear, "Take back all shapes."),
-            (
-                "Isocontours",
-                self.show_contours,
-                "Draw the ends of the selected ranges on the image.",
-            ),
+            ("Undo", self.undo, "Remove the last shape. Drag on the plot to select pixels by one."),
+            ("Clear", self.clear, "Remove all the shapes."),
+            ("Isocontours", self.show_contours, "Draw the ends of the ranges on the image."),
             ("As layer", self.show_layer, "Add the density as an Image layer."),
         )
-        self._selector = self.side_runner()
-        self.plot.shapes_changed.connect(self._select)
-        self.runner.failed.disconnect()
-        self.runner.failed.connect(self._no_plot)
-        for event in (
-            viewer.dims.events.point,
-            viewer.dims.events.order,
-            viewer.dims.events.ndisplay,
-        ):
-            self.listen(event, self._slice_moved)
-        for event in (viewer.scene.camera.events.center, viewer.scene.camera.events.zoom):
-            self.listen(event, self._view_moved)
+        dims = viewer.dims.events
+        camera = viewer.scene.camera.events
+        self.listen(self._slice_moved, dims.point, dims.order, dims.ndisplay)
+        self.listen(self._view_moved, camera.center, camera.zoom)
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
-        """The kind of plot, its layers, and the options of each density in it by name."""
+    @property
+    def space(self) -> Space:
+        """The kind of density to plot."""
         raise NotImplementedError
 
-    def _region(self, layer: Layer, options: Options, part: Any) -> Any:
-        if part is None:
-            return None
-        region = list(part(self.viewer, layer, options.get("level")))
-        if options.get("channel_axis") in range(-layer.ndim, layer.ndim):
-            region[options["channel_axis"]] = slice(None)
-        return None if region == [slice(None)] * layer.ndim else tuple(region)
+    @property
+    def sources(self) -> list[Layer]:
+        """The one or two layers to plot."""
+        return [self.required_layer("image")]
 
-    def task(self) -> Task:
-        space, layers, calls = self.subject()
-        function = _FUNCTIONS[space]
-        calls = {
-            k: x | {"region": self._region(layers[0], x, _PARTS[self.form["over"]])}
-            for k, x in calls.items()
-        }
+    def density_calls(self, region: Any) -> Mapping[str, Call]:
+        """The call of each density in the plot, by its name."""
+        raise NotImplementedError
 
-        def work(progress: Callable[[float], None]) -> tuple[dict[str, Any], dict[str, Any]]:
-            found = {
-                name: function(
-                    *layers,
-                    **options,
-                    progress=subprogress(progress, k / len(calls), (k + 1) / len(calls)),
-                )
-                for k, (name, options) in enumerate(calls.items())
-            }
-            return found, {
-                k: x.map(progress=progress) if space == "chromaticity" else x
-                for k, x in found.items()
-            }
+    def selection_options(self) -> Options:
+        return self.form.options(selection.select) | {"space": self.space}
 
-        def done(result: Any) -> None:
-            self._found, drawn = result
-            if (layers, space) != (self._sources, self.plot.space):
-                self._sources, self.plot.results = layers, {}
-            self.plot.draw(space, drawn)
-            named = f"a is {layers[0].name}, and b is {layers[-1].name}.\n" * (space == "joint")
-            self.figures.setText(named + self.plot.summary())
-            self.form.suggest(next(iter(self._found.values())).settings, layers[0])
-            self.contour_button.setEnabled(space == "value")
-            self.layer_button.setEnabled(space in ("joint", "chromaticity"))
-            if self.plot.shapes and self._stale:
-                self._select()
+    def show_selection_settings(self, resolved: Options) -> None:
+        """Called with a selection's options, the automatic ones included."""
 
-        lines = [
-            f"{name} = {provenance.call(function, *layers, **options)}"
-            for name, options in calls.items()
-        ]
-        return Task(work, done, lines)
+    def steps(self) -> list[Step]:
+        calls = self.density_calls(self._region(_EXTENTS[self.form["over"]]))
+        steps = [Step(call, name) for name, call in calls.items()]
+        if self.space == "chromaticity":
+            steps.append(Step(Call.of(ChromaticityDensity.map, steps[0].call)))
+        return steps
+
+    def finished(self, results: list[Any]) -> None:
+        names = [step.variable for step in self.script.steps if step.variable]
+        if (self.sources, self.space) != (self._plotted_layers, self.plot.space):
+            self._plotted_layers = self.sources
+            self.plot.results = {}  # so that the shapes and the zoom start afresh
+        self.plot.draw(self.space, dict(zip(names, results[-len(names) :], strict=True)))
+        summary = self.plot.summary()
+        if self.space == "joint":
+            a, b = self.sources
+            summary = f"a is {a.name}, and b is {b.name}.\n{summary}"
+        self.figures.setText(summary)
+        self.form.suggest(results[0].settings)
+        self.contour_button.setEnabled(self.space == "value")
+        self.layer_button.setEnabled(self.space in ("joint", "chromaticity"))
+        if self.plot.shapes and self._selection_is_stale:
+            self._select()
 
     def python(self) -> str:
-        text = super().python()
-        return f"{text}\n{self._selection().code[0]}" if self.plot.shapes and self._found else text
+        if not (self.plot.shapes and self.script.steps):
+            return super().python()
+        return self.script.followed_by(self._selection_steps(), {}).to_python()
 
-    def invalidate(self) -> None:
-        self._stale = True
+    def run(self) -> None:
+        self._selection_is_stale = True
+        super().run()
 
-    def follow(self) -> None:
+    def settings_changed(self) -> None:
+        self._selection_is_stale = True
+
+    def update_preview(self) -> None:
         try:
-            self.start(self.task())
+            self.start(self.steps(), self.finished, Script())
         except ValueError as error:
-            self._no_plot(error)
+            self._clear_plot(error)
 
     def undo(self) -> None:
         self.plot.set_shapes(self.plot.shapes[:-1])
@@ -160,158 +135,149 @@ class _DensityPanel(Panel):
         self.plot.set_shapes([])
 
     def show_contours(self) -> None:
-        with self.reporting():
+        with self.showing_errors():
             if not self.plot.shapes:
                 raise ValueError("Drag a range on the plot first.")
-            layer, values = self.chosen("image"), np.ravel(self.plot.shapes).tolist()
-            options = self._accepted(densities.isocontours)
-            part = (
-                viewport.visible_region
-                if self.form["over"] == "visible region"
-                else viewport.current_slice
+            layer = self.required_layer("image")
+            call = Call.of(
+                selection.isocontours,
+                layer,
+                np.ravel(self.plot.shapes).tolist(),
+                region=self._region(_EXTENTS[self.form["over"]] or viewport.current_slice),
+                **self.form.options(selection.isocontours),
             )
-            options["region"] = self._region(layer, options, part)
-            task = Task(
-                lambda _: densities.isocontours(layer, values, **options),
-                lambda shapes: self.outputs.show("isocontours", layer, shapes),
-                [adding(provenance.call(densities.isocontours, layer, values, **options))],
-            )
-            self.start(task, extends="isocontours")
+            self.start([Step(call, role="isocontours", source=layer)])
 
     def show_layer(self) -> None:
-        for name, found in list(self._found.items())[:1]:
-            task = Task(
-                lambda _, found=found: densities.density_image(found),  # type: ignore[misc]
-                self._add_density,
-                [adding(f"kde.density_image({name})")],
-            )
-            self.start(task, extends="layer")
+        if self.script.steps:
+            call = Call.of(densities.density_image, self.script.steps[0].call)
+            notice = "Added. Its coordinates are values, so it may lie far from the images."
+            step = Step(call, role="density", source=self.form["image"])
+            self.start([step], lambda _: self.status.setText(notice))
 
-    def _add_density(self, image: Image) -> None:
-        self.outputs.show("density", self._sources[0], image)
-        self.status.setText("Added. Its coordinates are values, so it may lie far from the images.")
+    def _region(self, extent: Callable[..., Any] | None) -> Any:
+        """The part of the first layer to plot, with all its channels. None is all of it."""
+        layer = self.required_layer("image")
+        if extent is None:
+            return None
+        region = list(extent(self.viewer, layer, self.form["level"]))
+        if self.form["channel_axis"] in range(-layer.ndim, layer.ndim):
+            region[self.form["channel_axis"]] = slice(None)
+        return None if region == [slice(None)] * layer.ndim else tuple(region)
 
-    def _accepted(self, function: Any) -> Options:
-        """Those of the form's options that another function takes too."""
-        options = next(iter(self.subject()[2].values()))
-        return {
-            name: value for name, value in options.items() if name in vars(function)["declared"]
-        }
-
-    def _selection(self) -> Task:
-        (layer, *other), shapes = self._sources, list(self.plot.shapes)
-        options: Options = self._accepted(densities.select) | {
-            "space": self.plot.space,
-            "other": next(iter(other), None),
-        }
-        if self.plot.space == "hue":
-            options["min_chroma"] = self.form["min_chroma"]
-
-        def done(labels: Labels) -> None:
-            self.outputs.show("selection", layer, labels)
-            if self.plot.space == "hue":
-                chosen = labels.metadata[provenance.KEY]["options"]["min_chroma"]
-                self.form.fields["min_chroma"].suggest(chosen)
-
-        return Task(
-            lambda progress: densities.select(layer, shapes, **options, progress=progress),
-            done,
-            [adding(provenance.call(densities.select, layer, shapes, **options))],
-        )
+    def _selection_steps(self) -> list[Step]:
+        """The automatic options of the selection, for the form, and then the selection."""
+        layer = self.required_layer("image")
+        shapes = list(self.plot.shapes)
+        options = self.selection_options()
+        return [
+            Step(Call.of(settings, selection.select, layer, shapes, **options)),
+            Step(Call.of(selection.select, layer, shapes, **options), role="select", source=layer),
+        ]
 
     def _select(self) -> None:
-        self._stale = False
         self._selector.cancel()
         if not self.plot.shapes:
-            self.outputs.remove("selection")
-        elif self._found:
-            with self.reporting():
-                task = self._selection()
-                self._selector.start(task.work, task.done)
+            self.outputs.remove("select")
+        elif self.script.steps:
+            self._selection_is_stale = False
+            with self.showing_errors():
+                automatic, labels = self._selection_steps()
+                self._selector.start(
+                    functools.partial(Script().run, [automatic, labels]),
+                    functools.partial(self._show_selection, automatic, labels),
+                )
 
-    def _no_plot(self, error: Exception) -> None:
+    def _show_selection(self, automatic: Step, labels: Step, results: Results) -> None:
+        self.show_output(labels, results[labels.call])
+        self.show_selection_settings(results[automatic.call])
+
+    def _clear_plot(self, error: Exception) -> None:
         """An old plot must not stand for data that gives none. Its shapes are kept."""
-        self._found = {}
+        self.script = Script()
         self._selector.cancel()
         self.plot.arrange(0)
         self.figures.setText("")
-        self.mention(error)
+        self.show_inline_error(error)
 
     def _slice_moved(self) -> None:
-        if _PARTS[self.form["over"]] is not None:
-            self.soon()
+        if self.form["over"] != "whole layer":
+            self.schedule_update()
 
     def _view_moved(self) -> None:
         if self.form["over"] == "visible region":
-            self.soon()
+            self.schedule_update()
 
 
-def _warm_up_values() -> None:
-    noise = np.random.default_rng(0).random((8, 8))
-    compute.density(noise)
-    compute.joint_density(noise, noise)
-
-
-def _warm_up_colours() -> None:
-    compute.chromaticity_density(np.random.default_rng(0).random((8, 8, 3), np.float32)).map(4)
-
-
-class Density(_DensityPanel):
+class ValueDensity(_DensityPanel):
     """One layer's curves, or two layers' joint densities, by any estimators."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        declared = vars(densities.joint_density)["declared"]["estimator"]
-        own: dict[str, Any] = {
-            "image": LayerField(napari_viewer, (Image,)),
-            "against": LayerField(napari_viewer, (Image,), optional=True),
-            "estimators": SeveralField(
-                declared.choices, declared.choices[:2], declared.option.help
+        viewer = napari_viewer
+        estimator = operation_of(densities.joint_density).parameters["estimator"]
+        own_fields = {
+            "image": LayerField(viewer, (Image,)),
+            "against": with_tooltip(
+                LayerField(viewer, (Image,), optional=True),
+                "A second layer, b, for the joint density with the image, a.",
+            ),
+            "estimators": CheckListField(
+                estimator.choices, estimator.choices[:2], estimator.option.help
             ),
         }
-        own["against"].native.setToolTip(
-            "A second layer, b, for the joint density with the image, a."
-        )
-        super().__init__(
-            napari_viewer, densities.joint_density, own, ("estimator",), _warm_up_values
-        )
+        super().__init__(viewer, densities.joint_density, own_fields, [estimator.name])
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
-        layers, options = [self.chosen("image")], self.form.options()
-        if self.form["against"] is None:
-            options.pop("other_channel", None)
-        else:
-            layers.append(self.form["against"])
-            if np.shape(options.get("range", ())) == (4,):
-                options["range"] = (options["range"][:2], options["range"][2:])
-            elif np.shape(options.get("range", ())) == (2,):
-                options["range"] = (options["range"], options["range"])
-        calls = {name: options | {"estimator": name} for name in self.form["estimators"]}
-        return "joint" if layers[1:] else "value", layers, calls
+    @property
+    def space(self) -> Space:
+        return "value" if self.form["against"] is None else "joint"
+
+    @property
+    def sources(self) -> list[Layer]:
+        return [*super().sources, *self.form.fields["against"].layers]
+
+    def density_calls(self, region: Any) -> Mapping[str, Call]:
+        function = densities.density if self.space == "value" else densities.joint_density
+        options = self.form.options(function)
+        if self.space == "joint" and "range" in options:
+            options["range"] = densities.joint_range(options["range"])
+        return {
+            name: Call.of(function, *self.sources, estimator=name, region=region, **options)
+            for name in self.form["estimators"]
+        }
+
+    def selection_options(self) -> Options:
+        return super().selection_options() | {"other": self.form["against"]}
 
 
-class Colours(_DensityPanel):
+class ColorDensity(_DensityPanel):
     """Hue on a polar plot, or chromaticity on a map of the sphere's octant."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        own: dict[str, Any] = {
-            "image": LayerField(napari_viewer, (Image,)),
-            "plot": choice([("hue", "hue"), ("chromaticity", "chromaticity")]),
-            "min_chroma": NumberField("min_chroma", None, whole=False, optional=True),
+        viewer = napari_viewer
+        image = LayerField(viewer, (Image,))
+        if image.value is not None and not image.value.rgb:
+            image.value = next((layer for layer in image.offered if layer.rgb), image.value)
+        own_fields = {
+            "image": image,
+            "plot": choice_field([("hue", "hue"), ("chromaticity", "chromaticity")]),
+            "min_chroma": field_for(
+                viewer, operation_of(selection.select).parameters["min_chroma"]
+            ),
         }
-        declared = vars(densities.select)["declared"]["min_chroma"]
-        own["min_chroma"].native.setToolTip(f"<qt>{declared.option.help}</qt>")
-        if not getattr(own["image"].value, "rgb", True):
-            own["image"].value = next(
-                (x for x in own["image"].offered if x.rgb), own["image"].value
-            )
-        super().__init__(napari_viewer, densities.hue_density, own, (), _warm_up_colours)
+        super().__init__(viewer, densities.hue_density, own_fields)
         self.contour_button.hide()
 
-    def subject(self) -> tuple[Space, list[Layer], dict[str, Options]]:
-        space, options = self.form["plot"], self.form.options()
-        known = vars(_FUNCTIONS[space])["declared"]
-        return (
-            space,
-            [self.chosen("image")],
-            {space: {k: x for k, x in options.items() if k in known}},
-        )
+    @property
+    def space(self) -> Space:
+        return self.form["plot"]
+
+    def density_calls(self, region: Any) -> Mapping[str, Call]:
+        function = densities.hue_density if self.space == "hue" else densities.chromaticity_density
+        options = self.form.options(function)
+        return {self.space: Call.of(function, *self.sources, region=region, **options)}
+
+    def selection_options(self) -> Options:
+        return super().selection_options() | {"min_chroma": self.form["min_chroma"]}
+
+    def show_selection_settings(self, resolved: Options) -> None:
+        self.form.fields["min_chroma"].suggest(resolved["min_chroma"])

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
+from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, Widget
 from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSizePolicy
 
-# A layer with this in its metadata is a passing preview, not something to work on.
-PREVIEW = "napari_kde_preview"
+# A layer with this key in its metadata is a preview, and is not offered as an input.
+PREVIEW_KEY = "napari_kde_preview"
+_MAX_WIDGET_HEIGHT = 2**20
 
 
 def plain_label(text: str = "") -> QLabel:
@@ -24,105 +25,127 @@ def plain_label(text: str = "") -> QLabel:
     return label
 
 
-def choice(choices: Sequence[tuple[str, Any]], **more: Any) -> ComboBox:
+def with_tooltip(field: Any, text: str) -> Any:
+    """The field, with a tooltip that wraps."""
+    field.native.setToolTip(f"<qt>{text}</qt>")
+    return field
+
+
+def choice_field(choices: Sequence[tuple[str, Any]], **more: Any) -> ComboBox:
+    """A menu of (text, value) pairs."""
     box = ComboBox(choices=list(choices), **more)
-    _narrow(box.native)
+    _allow_narrow(box.native)
     return box
 
 
-def _narrow(menu: QComboBox) -> QComboBox:
+def _allow_narrow(menu: QComboBox) -> None:
     """Let a menu be narrower than its longest entry."""
     menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     menu.setMinimumContentsLength(8)
-    return menu
 
 
-def shown(value: Any) -> str:
-    """Numbers as a field shows them."""
+def format_numbers(value: Any) -> str:
+    """One or more numbers as a field shows them."""
     if value is None:
         return ""
-    return ", ".join(
-        f"{x:.5g}" if isinstance(x, float) else str(x) for x in np.ravel(value).tolist()
-    )
+    numbers = np.ravel(value).tolist()
+    return ", ".join(f"{x:.5g}" if isinstance(x, float) else str(x) for x in numbers)
 
 
-def numbers(text: str, name: str, whole: bool) -> list[Any]:
-    """The numbers in a field. Whole ones may be given as a run, first:last."""
-    found: list[Any] = []
+def parse_numbers(text: str, name: str, whole: bool) -> list[Any]:
+    """The numbers in a field. Whole ones may be given as a range, first:last."""
+    numbers: list[Any] = []
     for word in re.split(r"[,;]?\s+|;", text.strip()):
         try:
             if whole and re.fullmatch(r"\d{1,7}:\d{1,7}", word):
                 first, last = map(int, word.split(":"))
-                found += range(first, last + 1)
+                numbers += range(first, last + 1)
             else:
-                found.append(int(word) if whole else float(word))
+                numbers.append(int(word) if whole else float(word))
         except ValueError:
             kind = "a whole number" if whole else "a number"
             raise ValueError(
                 f"{name}: {word!r} is not {kind}. Use a point for decimals, spaces between values."
             ) from None
-    return found
+    return numbers
 
 
-class NumberField(Container):
+class Field(Container[Widget]):
+    """A field made of several of Qt's or magicgui's widgets."""
+
+    def __init__(self, widgets: Sequence[Widget] = (), **more: Any) -> None:
+        super().__init__(widgets=widgets, labels=False, **more)
+        self.margins = (0, 0, 0, 0)
+
+    def _emit_changed(self) -> None:
+        self.changed.emit(self)
+
+
+class NumberField(Field):
     """One or more numbers of any size. If optional, it shows the automatic value until edited."""
 
     def __init__(self, option: str, default: Any, whole: bool, optional: bool) -> None:
-        self._option, self._whole, self._automatic = option, whole, None
-        self.text, self.auto = LineEdit(value=shown(default)), CheckBox(text="auto", value=optional)
-        super().__init__(
-            widgets=[self.text] + [self.auto] * optional, layout="horizontal", labels=False
-        )
-        self.margins, self.note = (0, 0, 0, 0), QLabel()
+        self._option = option
+        self._whole = whole
+        self._automatic = None
+        self.text = LineEdit(value=format_numbers(default))
+        self.auto = CheckBox(text="auto", value=optional)
+        super().__init__([self.text, self.auto] if optional else [self.text], layout="horizontal")
+        self.note = QLabel()
         self.text.native.setMinimumWidth(50)
         self.text.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.native.layout().insertWidget(1, self.note)
         self.native.layout().setStretch(0, 1)
-        self.text.changed.connect(self._take_over)
+        self.text.changed.connect(self._leave_automatic)
 
     @property
     def value(self) -> Any:
         if self.auto.value:
             return None
-        if self._automatic is not None and self.text.value == shown(self._automatic):
+        if self._automatic is not None and self.text.value == format_numbers(self._automatic):
             return self._automatic  # with all its digits
-        found = numbers(self.text.value, self._option, self._whole)
-        return found[0] if len(found) == 1 else (tuple(found) if len(found) < 9 else found)
+        numbers = parse_numbers(self.text.value, self._option, self._whole)
+        return numbers[0] if len(numbers) == 1 else tuple(numbers)
 
     @value.setter
     def value(self, value: Any) -> None:
         if value is not None:
-            self.text.value = shown(value)
+            self.text.value = format_numbers(value)
         self.auto.value = value is None
 
     def suggest(self, value: Any) -> None:
-        """Show the automatic value, unless the user has taken over."""
+        """Show the automatic value, unless the user has typed another."""
         if self.auto.value:
             self._automatic = value
             with self.text.changed.blocked():
-                self.text.value = shown(value)
+                self.text.value = format_numbers(value)
             self.text.native.setCursorPosition(0)
 
-    def _take_over(self) -> None:
+    def _leave_automatic(self) -> None:
         self.auto.value = False
 
 
-class LayerField(Container):
-    """A menu of the viewer's layers of some kinds. It signals only when the layer is another.
+class LayerField(Field):
+    """A menu of the viewer's layers of some kinds. It signals only when another layer is chosen.
 
-    The menu is Qt's own, since magicgui's tells entries apart by their text and so loses a layer
+    The menu is Qt's own, since magicgui's tells entries apart by their text, and so loses a layer
     that is renamed.
     """
+
+    _no_layer_text = "none"
 
     def __init__(
         self, viewer: Viewer, kinds: tuple[type[Layer], ...], optional: bool = False
     ) -> None:
-        self._layers, self._kinds, self._optional = viewer.layers, kinds, optional
+        self._layers = viewer.layers
+        self._kinds = kinds
+        self._optional = optional
         self.offered: list[Any] = []
-        super().__init__(labels=False)
-        self.margins, self.menu = (0, 0, 0, 0), _narrow(QComboBox())
+        super().__init__()
+        self.menu = QComboBox()
+        _allow_narrow(self.menu)
         self.native.layout().addWidget(self.menu)
-        self._offer("none", None if optional else viewer.layers.selection.active)
+        self._fill_menu(None if optional else viewer.layers.selection.active)
         self.menu.currentIndexChanged.connect(self._picked)
 
     @property
@@ -133,30 +156,36 @@ class LayerField(Container):
     def value(self, layer: Layer | None) -> None:
         self.menu.setCurrentIndex(self.offered.index(layer))
 
+    @property
+    def layers(self) -> list[Layer]:
+        """The layers that are chosen."""
+        return [] if self.value is None else [self.value]
+
     def refresh(self) -> None:
         """Follow layers that were added, removed, renamed or moved."""
         before = self.value
-        self._offer("none", before)
+        self._fill_menu(before)
         if self.value is not before:
-            self.changed.emit(self)
+            self._emit_changed()
 
-    def _offer(self, nothing: str, wanted: Layer | None = None) -> None:
-        layers = [
-            x for x in self._layers if isinstance(x, self._kinds) and PREVIEW not in x.metadata
-        ]
-        self.offered = [None] * self._optional + layers
+    def _fill_menu(self, selected: Layer | None) -> None:
+        layers = [x for x in self._layers if isinstance(x, self._kinds)]
+        layers = [x for x in layers if PREVIEW_KEY not in x.metadata]
+        self.offered = [None, *layers] if self._optional else layers
         with QSignalBlocker(self.menu):
             self.menu.clear()
-            self.menu.addItems([nothing] * self._optional + [layer.name for layer in layers])
-            if wanted in layers:
-                self.menu.setCurrentIndex(self.offered.index(wanted))
+            self.menu.addItems([self._no_layer_text if x is None else x.name for x in self.offered])
+            if selected in layers:
+                self.menu.setCurrentIndex(self.offered.index(selected))
 
     def _picked(self) -> None:
-        self.changed.emit(self)
+        self._emit_changed()
 
 
-class LayersField(LayerField):
-    """Any number of layers: choosing one from the menu adds it to the list, or takes it off."""
+class LayerListField(LayerField):
+    """Any number of layers. Choosing one from the menu adds it to the list, or takes it off."""
+
+    _no_layer_text = "add or remove…"
 
     def __init__(self, viewer: Viewer, kinds: tuple[type[Layer], ...]) -> None:
         self._listed: list[Layer] = []
@@ -173,15 +202,20 @@ class LayersField(LayerField):
     def value(self, layers: Any) -> None:
         self._listed = list(layers)
         self.refresh()
-        self.changed.emit(self)
+        self._emit_changed()
+
+    @property
+    def layers(self) -> list[Layer]:
+        return list(self._listed)
 
     def refresh(self) -> None:
-        before, self._listed = self._listed, [x for x in self._listed if x in self._layers]
-        self._offer("add or remove…")
+        before = self._listed
+        self._listed = [layer for layer in before if layer in self._layers]
+        self._fill_menu(None)
         self.names.setText(", ".join(layer.name for layer in self._listed))
-        self.names.setMaximumHeight(2**20 if self._listed else 0)
+        self.names.setMaximumHeight(_MAX_WIDGET_HEIGHT if self._listed else 0)
         if before != self._listed:
-            self.changed.emit(self)
+            self._emit_changed()
 
     def _picked(self) -> None:
         layer = self.offered[self.menu.currentIndex()]
@@ -190,24 +224,25 @@ class LayersField(LayerField):
             self.value = others if layer in self._listed else [*others, layer]
 
 
-class SeveralField(Container):
+class CheckListField(Field):
     """A box to tick for each choice, two in a row."""
 
     def __init__(self, choices: Sequence[str], ticked: Sequence[str], tooltip: str) -> None:
-        super().__init__(labels=False)
-        self.margins, grid = (0, 0, 0, 0), QGridLayout()
-        self.native.setToolTip(f"<qt>{tooltip}</qt>")
+        super().__init__()
+        with_tooltip(self, tooltip)
         self.boxes = {
             name: QCheckBox(name.replace("_", " "), checked=name in ticked) for name in choices
         }
-        for k, box in enumerate(self.boxes.values()):
-            grid.addWidget(box, k // 2, k % 2)
-            box.toggled.connect(self._ticked)
+        grid = QGridLayout()
+        for number, box in enumerate(self.boxes.values()):
+            grid.addWidget(box, *divmod(number, 2))
+            box.toggled.connect(self._emit_changed)
         self.native.layout().addLayout(grid)
 
     @property
     def value(self) -> list[str]:
-        if not (ticked := [name for name, box in self.boxes.items() if box.isChecked()]):
+        ticked = [name for name, box in self.boxes.items() if box.isChecked()]
+        if not ticked:
             raise ValueError(f"Tick at least one of: {', '.join(self.boxes)}.")
         return ticked
 
@@ -215,6 +250,3 @@ class SeveralField(Container):
     def value(self, names: Sequence[str]) -> None:
         for name, box in self.boxes.items():
             box.setChecked(name in names)
-
-    def _ticked(self) -> None:
-        self.changed.emit(self)

@@ -1,31 +1,24 @@
-"""A form generated from the options that a console function declares."""
+"""A form generated from the parameters of an operation."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, get_args
 
-import numpy as np
 from magicgui.widgets import CheckBox
 from napari import Viewer
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 from superqt import QCollapsible
 
-from ..compute.engine.options import Declared
-from ..compute.engine.options import Options
-from ..layers import axes
-from .fields import LayerField
-from .fields import NumberField
-from .fields import choice
-
-# Only the console has these.
-_NOT_IN_FORMS = {"progress", "region", "fixed_plane", "moving_plane", "around"}
-_LABELS = {"spatial_ndim": "Work in", "rgb": "RGB"}
-_CHOICES = {None: "auto", 2: "planes (2D)", 3: "volumes (3D)"}
+from ..compute.engine.operation import operation_of
+from ..compute.engine.options import Options, Parameter
+from ..layers.geometry import finest_pixel_size
+from ..layers.units import is_length, symbol
+from .fields import LayerField, NumberField, choice_field, with_tooltip
 
 
 class Form(QWidget):
-    """The few options that matter, and the rest folded away. `fields` holds them by name."""
+    """The few options that matter, with the rest folded away. `fields` holds them by name."""
 
     changed = Signal()
 
@@ -33,96 +26,107 @@ class Form(QWidget):
         self,
         viewer: Viewer,
         function: Callable[..., Any],
-        first: Mapping[str, Any] | None = None,
+        own_fields: Mapping[str, Any],
         without: Collection[str] = (),
     ) -> None:
-        """`first` are the widget's own fields, such as its layers, which go on top."""
+        """`own_fields` are the widget's, such as its layers. They go above the function's."""
         super().__init__()
-        self._declared: dict[str, Declared] = {
-            name: each
-            for name, each in vars(function)["declared"].items()
-            if each.keyword and name not in _NOT_IN_FORMS and name not in without
+        self.operation = operation_of(function)
+        self._parameters = {
+            name: parameter
+            for name, parameter in self.operation.parameters.items()
+            if parameter.keyword_only and not parameter.option.console_only and name not in without
         }
-        self.fields = dict(first or {})
-        self.fields |= {name: _field(viewer, each) for name, each in self._declared.items()}
-        main, more = QFormLayout(), QFormLayout()
-        for name, field in self.fields.items():
-            option = self._declared[name].option if name in self._declared else None
-            label = _LABELS.get(name, name.replace("_", " ").capitalize())
-            if option:
-                field.native.setToolTip(f"<qt>{option.help}</qt>")
-            (more if option and option.advanced else main).addRow(label, field.native)
-            field.changed.connect(self._emit)
+        self.fields = dict(own_fields)
+        self.fields |= {name: field_for(viewer, x) for name, x in self._parameters.items()}
 
-        self.folded, inner = QCollapsible("More options"), QWidget()
-        inner.setLayout(more)
-        self.folded.addWidget(inner)
+        main = QFormLayout(self)
+        advanced = QFormLayout()
+        for name, field in self.fields.items():
+            option = self._parameters[name].option if name in self._parameters else None
+            label = option.label if option and option.label else name.replace("_", " ").capitalize()
+            (advanced if option and option.advanced else main).addRow(label, field.native)
+            field.changed.connect(self._emit_changed)
+        contents = QWidget()
+        contents.setLayout(advanced)
+        self.folded = QCollapsible("More options")
+        self.folded.addWidget(contents)
         main.addRow(self.folded)
-        self.setLayout(main)
-        for layout in (main, more, self.folded.layout()):
+        for layout in (main, advanced, self.folded.layout()):
             layout.setContentsMargins(0, 0, 0, 0)
-        for layout in (main, more):
+        for layout in (main, advanced):
             layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
     def __getitem__(self, name: str) -> Any:
         return self.fields[name].value
 
-    def options(self) -> Options:
-        """The function's options that differ from their defaults, checked."""
-        values = {name: self[name] for name in self._declared}
-        for name, value in values.items():
-            self._declared[name].check(value)
-        return {
-            k: x
-            for k, x in values.items()
-            if isinstance(x, Layer) or x != self._declared[k].default
-        }
+    def options(self, function: Callable[..., Any] | None = None) -> Options:
+        """The options that are not at their defaults, checked. Given a function, only its own."""
+        accepted = operation_of(function).parameters if function else self._parameters
+        options = {}
+        for name, parameter in self._parameters.items():
+            value = self[name]
+            parameter.check(value)
+            if name in accepted and value != parameter.default:
+                options[name] = value
+        return options
 
     def layers(self) -> list[Layer]:
         """Every layer that the form names."""
-        values = [x.value for x in self.fields.values() if isinstance(x, LayerField)]
-        return [
-            x
-            for value in values
-            for x in (value if isinstance(value, list) else [value])
-            if x is not None
-        ]
+        return [layer for field in self._layer_fields() for layer in field.layers]
 
     def refresh(self) -> None:
-        for field in self.fields.values():
-            if isinstance(field, LayerField):
-                field.refresh()
+        """Follow the viewer's list of layers."""
+        for field in self._layer_fields():
+            field.refresh()
 
-    def suggest(self, chosen: Options, layer: Layer | None) -> None:
-        """Show automatic values, and beside each size in pixels what that is on the layer."""
-        for name, field in self.fields.items():
-            if isinstance(field, NumberField) and name in self._declared:
-                field.suggest(chosen.get(name))
-                if self._declared[name].option.unit == "pixels":
-                    field.note.setText(_physical(chosen.get(name), layer))
+    def swap(self, first: str, second: str) -> None:
+        """Exchange the values of two fields."""
+        self.fields[first].value, self.fields[second].value = self[second], self[first]
 
-    def _emit(self) -> None:
+    def suggest(self, resolved: Options) -> None:
+        """Show automatic values, and beside each size in pixels its length on the first layer."""
+        layer = next(iter(self.layers()), None)
+        for name, parameter in self._parameters.items():
+            field = self.fields[name]
+            if isinstance(field, NumberField):
+                field.suggest(resolved.get(name))
+                if parameter.option.unit == "pixels":
+                    field.note.setText(_physical_size(resolved.get(name, parameter.default), layer))
+
+    def _layer_fields(self) -> list[LayerField]:
+        return [field for field in self.fields.values() if isinstance(field, LayerField)]
+
+    def _emit_changed(self) -> None:
         self.changed.emit()
 
 
-def _field(viewer: Viewer, each: Declared) -> Any:
-    kinds = tuple(kind for kind in each.kinds if isinstance(kind, type) and issubclass(kind, Layer))
-    if kinds or each.kinds == (Any,):
-        return LayerField(viewer, kinds or (Image,), optional=True)
-    if each.choices:
-        values = [None] * each.optional + list(each.choices)
-        return choice(
-            [(_CHOICES.get(x, str(x).replace("_", " ")), x) for x in values], value=each.default
-        )
-    if bool in each.kinds and each.optional:
-        return choice([("auto", None), ("yes", True), ("no", False)])
-    if bool in each.kinds:
-        return CheckBox(value=each.default)
-    whole = any(int in (kind, *get_args(kind)) for kind in each.kinds)
-    return NumberField(each.name, each.default, whole, each.optional)
+def field_for(viewer: Viewer, parameter: Parameter) -> Any:
+    """The field for one parameter, with its help as a tooltip."""
+    return with_tooltip(_bare_field(viewer, parameter), parameter.option.help)
 
 
-def _physical(pixels: float | None, layer: Layer | None) -> str:
-    if pixels is None or layer is None or not axes.is_length(layer.units[-1]):
+def _bare_field(viewer: Viewer, parameter: Parameter) -> Any:
+    layer_types = [x for x in parameter.types if isinstance(x, type) and issubclass(x, Layer)]
+    if layer_types:
+        return LayerField(viewer, tuple(layer_types), optional=True)
+    if parameter.choices:
+        names = [str(choice).replace("_", " ") for choice in parameter.choices]
+        return _menu(parameter, parameter.option.choice_labels or names, parameter.choices)
+    if bool in parameter.types and parameter.optional:
+        return _menu(parameter, ("yes", "no"), (True, False))
+    if bool in parameter.types:
+        return CheckBox(value=parameter.default)
+    whole = any(int in (member, *get_args(member)) for member in parameter.types)
+    return NumberField(parameter.name, parameter.default, whole, parameter.optional)
+
+
+def _menu(parameter: Parameter, labels: Sequence[str], values: Sequence[Any]) -> Any:
+    automatic = [("auto", None)] if parameter.optional else []
+    return choice_field([*automatic, *zip(labels, values, strict=True)], value=parameter.default)
+
+
+def _physical_size(pixels: float | None, layer: Layer | None) -> str:
+    if pixels is None or layer is None or not is_length(layer.units[-1]):
         return "px"
-    return f"px = {pixels * np.min(LayerArray.of(layer).spacing):.3g} {layer.units[-1]:~P}"
+    return f"px = {pixels * finest_pixel_size(layer):.3g} {symbol(layer.units[-1])}"

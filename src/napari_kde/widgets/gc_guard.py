@@ -1,43 +1,68 @@
-"""What a thread must not do to the window while it runs."""
+"""Keep garbage collection on the Qt thread while jobs run.
+
+Garbage holds Qt objects, such as a plot's old curves. Python collects on whichever thread happens
+to allocate, and destroying those objects on any but the Qt thread can deadlock.
+"""
 
 import contextlib
 import gc
 import sys
 import threading
+import time
 from collections.abc import Iterator
 
-# The window waits this long for the interpreter at each call into Qt. Python's own 5 ms, times the
-# thousands of calls in a repaint, would freeze it while a kernel compiles.
+# The Qt thread waits this long for the interpreter at each call into Qt. Python's default of 5 ms,
+# times the thousands of calls in a repaint, would freeze the window while a kernel compiles.
 _SWITCH_SECONDS = 2e-4
-
-_lock = threading.Lock()
-# One entry for each thread at work: how things were before the first of them began.
-_before: list[tuple[bool, float]] = []
+# After a collection, the next waits this many times as long as that one took.
+_PAUSE_RATIO = 10
 
 
-@contextlib.contextmanager
-def background_thread_guard() -> Iterator[None]:
-    """Yield the interpreter often, and leave garbage to `collect`.
+class _Guard:
+    """The interpreter's settings while at least one job runs."""
 
-    Garbage holds Qt objects, such as a plot's old curves. The collector runs on whichever thread
-    allocates, and destroying them on any but the main one can deadlock.
-    """
-    with _lock:
-        _before.append(_before[0] if _before else (gc.isenabled(), sys.getswitchinterval()))
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+        self._was_collecting = True
+        self._usual_switch_seconds = 0.0
+        self._next_collection = 0.0
+
+    @contextlib.contextmanager
+    def background_thread(self) -> Iterator[None]:
+        """Around a job: yield the interpreter often, and leave garbage to `collect`."""
+        with self._lock:
+            if self._jobs == 0:
+                self._take_over()
+            self._jobs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if self._jobs == 0:
+                    self._hand_back()
+
+    def collect(self) -> None:
+        """On the Qt thread, collect all the garbage that running jobs have made, if it is due."""
+        start = time.perf_counter()
+        if self._jobs and start >= self._next_collection:
+            gc.collect()
+            end = time.perf_counter()
+            self._next_collection = end + _PAUSE_RATIO * (end - start)
+
+    def _take_over(self) -> None:
+        self._was_collecting = gc.isenabled()
+        self._usual_switch_seconds = sys.getswitchinterval()
         gc.disable()
+        gc.freeze()  # a full collection then skips napari's older objects, and is quick
         sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        yield
-    finally:
-        with _lock:
-            collecting, interval = _before.pop()
-            if not _before:
-                sys.setswitchinterval(interval)
-                if collecting:
-                    gc.enable()
+
+    def _hand_back(self) -> None:
+        sys.setswitchinterval(self._usual_switch_seconds)
+        gc.unfreeze()
+        if self._was_collecting:
+            gc.enable()
 
 
-def collect() -> None:
-    """On the main thread, collect the young garbage that is due while others are at work."""
-    if _before and gc.get_count()[0] > gc.get_threshold()[0]:
-        gc.collect(1)
+GUARD = _Guard()

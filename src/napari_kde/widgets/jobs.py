@@ -1,53 +1,56 @@
-"""The one job runner: work off the main thread, with progress, that can be dropped at any time."""
+"""The job runner: work off the Qt thread, with progress, that can be dropped at any time."""
 
 import functools
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from qtpy.compat import isalive
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from ..compute.engine.threads import single_threaded
-from .gc_guard import background_thread_guard
-from .gc_guard import collect
+from .gc_guard import GUARD
 
-Work = Callable[[Callable[[float], None]], Any]
+Work: TypeAlias = Callable[[Callable[[float], None]], Any]
+"""A function of a progress callback."""
 
 _POLL_MS = 25
 
 
 class Cancelled(Exception):
-    """Raised from a job's progress callback, to end it."""
+    """Raised from a job's progress callback, to end the job."""
 
 
 class _Job(threading.Thread):
-    """It calls nothing of Qt's, so it may outlive its runner. It then ends at its next report."""
+    """It calls nothing of Qt's, so it may outlive its runner. It then ends at its next progress."""
 
-    def __init__(self, work: Work, done: Callable[[Any], object], runner: QObject) -> None:
+    def __init__(self, work: Work, on_done: Callable[[Any], object], runner: QObject) -> None:
         super().__init__(name="napari-kde job", daemon=True)
-        self.work, self.done, self.runner = work, done, weakref.ref(runner)
-        self.share, self.wanted = 0.0, True
+        self._work = work
+        self._runner = weakref.ref(runner)
+        self.on_done = on_done
+        self.wanted = True
+        self.fraction = 0.0
         self.result: Any = None
         self.error: Exception | None = None
 
-    @background_thread_guard()
     def run(self) -> None:
-        try:
-            self.result = self.work(self._report)
-        except Exception as error:
-            self.error = error if self.wanted else None
+        with GUARD.background_thread():
+            try:
+                self.result = self._work(self._report)
+            except Exception as error:
+                self.error = error if self.wanted else None
 
-    def _report(self, share: float) -> None:
-        runner = self.runner()
+    def _report(self, fraction: float) -> None:
+        runner = self._runner()
         if not self.wanted or runner is None or not isalive(runner):
             raise Cancelled
-        self.share = max(share, self.share)
+        self.fraction = max(fraction, self.fraction)
 
 
 class Runner(QObject):
-    """Runs one job at a time. Starting another drops the last, whose answer never arrives."""
+    """Runs one job at a time. Starting another drops the last, whose result never arrives."""
 
     changed = Signal()
     failed = Signal(object)
@@ -64,13 +67,14 @@ class Runner(QObject):
         return self._job is not None
 
     @property
-    def share(self) -> float:
-        return self._job.share if self._job else 0.0
+    def fraction(self) -> float:
+        """How much of the job is done."""
+        return self._job.fraction if self._job else 0.0
 
-    def start(self, work: Work, done: Callable[[Any], object]) -> None:
-        """Run `work(progress)` on a thread, then `done(result)` on this one."""
+    def start(self, work: Work, on_done: Callable[[Any], object]) -> None:
+        """Run `work(progress)` on another thread, and then `on_done(result)` on this one."""
         self._drop()
-        self._job = _Job(work, done, self)
+        self._job = _Job(work, on_done, self)
         self._job.start()
         self._timer.start(_POLL_MS)
         self.changed.emit()
@@ -88,23 +92,27 @@ class Runner(QObject):
     def _poll(self) -> None:
         job = self._job
         if job is None or job.is_alive():
-            collect()
+            GUARD.collect()
             self.changed.emit()
             return
         self.cancel()
         try:
             if job.error is not None:
                 raise job.error
-            job.done(job.result)
+            job.on_done(job.result)
         except Exception as error:
             self.failed.emit(error)
 
 
 @functools.cache
-def warming(function: Callable[[], Any]) -> threading.Thread:
-    """The thread that calls a function, once in a process, so that its kernels get compiled."""
-    # Serially, since the pool refuses work if Python exits meanwhile.
-    work = background_thread_guard()(single_threaded()(function))
-    thread = threading.Thread(target=work, name="napari-kde compiler", daemon=True)
+def compiler_thread(warm_up: Callable[[], object]) -> threading.Thread:
+    """The thread that calls a warm-up function, once in a process, to compile its kernels."""
+
+    def run() -> None:
+        # Without the pool, which refuses work if Python exits meanwhile.
+        with GUARD.background_thread(), single_threaded():
+            warm_up()
+
+    thread = threading.Thread(target=run, name="napari-kde compiler", daemon=True)
     thread.start()
     return thread

@@ -1,70 +1,59 @@
-"""The landscape widget: mutual information against one or two parameters."""
+"""The Information Landscape widget: mutual information against one or two parameters."""
 
 from typing import Any
 
-import numpy as np
 from napari import Viewer
 
+from ..compute.engine.operation import operation_of
 from ..compute.registration.landscape import PARAMETERS
-from ..layers import provenance
-from ..layers.registration import landscape
-from ..layers.registration import register
-from .fields import NumberField
-from .fields import SeveralField
-from .fields import choice
+from ..layers.call import Call
+from ..layers.registration import LANDSCAPE_SPANS, landscape, landscape_values, register
+from .fields import CheckListField, NumberField, choice_field, with_tooltip
 from .form import Form
 from .panel import Panel
-from .panel import Task
 from .plots.registration import LandscapePlot
-from .registration import pair_fields
-from .registration import pair_of
-from .registration import warm_up
+from .registration import pair_arguments, pair_fields
+from .script import Step
 
 _SPAN_HELP = "From, to, and the number of steps. Shifts are in the fixed layer's unit."
 
 
-class Landscape(Panel):
+class InformationLandscape(Panel):
     """It is taken around where the moving layer is, so choose a registered layer to see a peak."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        declared, names = vars(landscape)["declared"]["estimators"], [(x, x) for x in PARAMETERS]
-        own = pair_fields(napari_viewer) | {
-            "estimators": SeveralField(
-                vars(register)["declared"]["estimator"].choices,
-                declared.default,
-                declared.option.help,
-            ),
-            "across": choice(names),
-            "across_values": NumberField(
-                "across values", (-10, 10, 41), whole=False, optional=False
-            ),
-            "up": choice([("none", None), *names]),
-            "up_values": NumberField("up values", (-10, 10, 21), whole=False, optional=False),
-        }
-        for name in ("across_values", "up_values"):
-            own[name].native.setToolTip(_SPAN_HELP)
-        super().__init__(
-            napari_viewer, Form(napari_viewer, landscape, own, ("estimators",)), warm_up
+        viewer = napari_viewer
+        estimators = operation_of(landscape).parameters["estimators"]
+        choices = operation_of(register).parameters["estimator"].choices
+        own_fields = pair_fields(viewer)
+        own_fields["estimators"] = CheckListField(
+            choices, estimators.default, estimators.option.help
         )
-        self.plot = LandscapePlot(napari_viewer)
-        self.column.addWidget(self.plot, 1)
+        parameters: list[tuple[str, Any]] = [(name, name) for name in PARAMETERS]
+        menus = {"across": parameters, "up": [("none", None), *parameters]}
+        for (axis, menu), span in zip(menus.items(), LANDSCAPE_SPANS, strict=True):
+            values = NumberField(f"{axis} values", span, whole=False, optional=False)
+            own_fields[axis] = choice_field(menu)
+            own_fields[f"{axis}_values"] = with_tooltip(values, _SPAN_HELP)
+        super().__init__(viewer, Form(viewer, landscape, own_fields, without=own_fields))
+        self.plot = LandscapePlot(viewer)
+        self.plot.hide()
+        self.column.addWidget(self.plot, 10)
+        self.column.addStretch(1)
 
-    def task(self) -> Task:
-        fixed, moving, options = pair_of(self)
-        options["estimators"] = tuple(self.form["estimators"])
-        parameters: dict[str, Any] = {}
-        for name in ("across", "up"):
-            if self.form[name] is not None:
-                span = self.form[f"{name}_values"]
-                if np.shape(span) != (3,) or not 2 <= span[2] <= 1000 or not span[0] < span[1]:
-                    raise ValueError(
-                        f"{name} values must be three numbers: from, to, and 2 to 1000 steps."
-                    )
-                parameters[self.form[name]] = (
-                    np.linspace(span[0], span[1], int(span[2])).round(10).tolist()
-                )
-        return Task(
-            lambda progress: landscape(fixed, moving, parameters, **options, progress=progress),
-            self.plot.draw,
-            [f"found = {provenance.call(landscape, fixed, moving, parameters, **options)}"],
-        )
+    def steps(self) -> list[Step]:
+        parameters = {
+            self.form[axis]: landscape_values(self.form[f"{axis}_values"], f"{axis} values")
+            for axis in ("across", "up")
+            if self.form[axis] is not None
+        }
+        arguments = pair_arguments(self) | {"estimators": tuple(self.form["estimators"])}
+        return [Step(Call.of(landscape, parameters=parameters, **arguments), "landscape")]
+
+    def finished(self, results: list[Any]) -> None:
+        self.plot.draw(results[0])
+        self.plot.show()
+
+    def discard_result(self) -> None:
+        super().discard_result()
+        self.plot.hide()

@@ -1,7 +1,8 @@
-"""A widget's result layers, which running again updates unless the user has made them their own."""
+"""A widget's result layers, which running again updates unless the user has changed them."""
 
 import weakref
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 from napari import Viewer
@@ -9,108 +10,135 @@ from napari.layers import Image, Labels, Layer
 from qtpy.compat import isalive
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
-_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+from .changes import GEOMETRY, Snapshot
+
+# With these, a layer combines with the layers below it, and does not cover them.
+_COMBINING = ("additive", "minimum", "multiplicative")
+
+# For each result that stands in for a layer, in any widget: a token that all versions of that
+# layer share.
+_families: weakref.WeakKeyDictionary[Layer, object] = weakref.WeakKeyDictionary()
 
 
 @dataclass(eq=False)
-class _Shown:
+class _Output:
     layer: weakref.ref[Layer]
-    source: weakref.ref[Layer]
-    role: str
-    name: str
-    limits: Any
-    edited: bool = False
+    source: weakref.ref[Layer] | None
+    role: Hashable
+    snapshot: Snapshot
+    contrast_limits: Any  # as they were made
+    hidden: weakref.WeakSet[Layer] = field(default_factory=weakref.WeakSet)  # to make way for it
 
-    def mark_edited(self) -> None:
-        self.edited = True
+    def is_from(self, source: Layer | None) -> bool:
+        return source is None or (self.source is not None and self.source() is source)
 
 
 class Outputs:
-    """A result is the user's once it is painted on, edited or renamed."""
+    """A result is the user's once its values, features, geometry, name or metadata change."""
 
     def __init__(self, viewer: Viewer) -> None:
         self._layers = viewer.layers
         self._canvas = viewer.window.main_menu.window().centralWidget().findChild(QOpenGLWidget)
-        self._shown: list[_Shown] = []
+        self._outputs: list[_Output] = []
 
-    def find(self, role: str, source: Layer | None = None) -> Layer | None:
-        """The result in this role that may still be updated."""
-        entry = self._entry(role, source)
-        return entry.layer() if entry else None
+    def show(
+        self, role: Hashable, source: Layer | None, new: Layer, stands_in: bool = False
+    ) -> Layer:
+        """Put a layer in the viewer, in place of the last one in this role from this source.
 
-    def show(self, role: str, source: Layer, new: Layer) -> Layer:
-        """Put a layer in the viewer, in place of the last in this role from this source."""
-        entry, limits = self._entry(role, source), getattr(new, "contrast_limits", None)
-        old = entry.layer() if entry else None
-        if entry and old is not None and _interchangeable(old, new):
-            old.data, old.metadata = new.data, new.metadata
-            for name in _PLACEMENT:
-                setattr(old, name, getattr(new, name))
-            if isinstance(new, Labels):
-                old.features = new.features
-            elif limits != entry.limits:  # otherwise the user's own stay
-                old.contrast_limits_range, old.contrast_limits = new.contrast_limits_range, limits
-            entry.limits, entry.edited, old.visible = limits, False, True
-            self._uncover(old, source)
-            return old
+        One that `stands_in` for its source takes the source's place among additive channels.
+        """
+        limits = getattr(new, "contrast_limits", None)
+        output, old = self._take(role, source)
+        if output and old is not None and _interchangeable(old, new):
+            _update(old, new, reset_contrast=limits != output.contrast_limits)
+            layer = old
+        else:
+            index = len(self._layers) if old is None else self._layers.index(old)
+            if old is not None:
+                self._discard(old)
+            self._layers.insert(index, new)
+            layer = new
+        reference = None if source is None else weakref.ref(source)
+        shown = _Output(weakref.ref(layer), reference, role, Snapshot.of(layer), limits)
+        shown.hidden.update(output.hidden if output else ())
+        self._outputs.append(shown)
+        self._raise_above_siblings(layer, source)
+        if stands_in and source is not None:
+            shown.hidden.update(self._stand_in(layer, source))
+        return layer
 
-        index = len(self._layers) if old is None else self._layers.index(old)
-        if old is not None:
-            self._discard(old)
-        self._layers.insert(index, new)
-        entry = _Shown(weakref.ref(new), weakref.ref(source), role, new.name, limits)
-        self._shown.append(entry)
-        new.events.data.connect(entry.mark_edited)
-        if isinstance(new, Labels):
-            new.events.paint.connect(entry.mark_edited)
-            new.events.labels_update.connect(entry.mark_edited)
-        self._uncover(new, source)
-        return new
-
-    def remove(self, role: str) -> None:
-        while (layer := self.find(role)) is not None:
+    def remove(self, role: Hashable) -> None:
+        """Remove the results in this role that are not the user's, and show what they hid."""
+        while True:
+            output, layer = self._take(role, None)
+            if output is None:
+                return
             self._discard(layer)
+            for hidden in output.hidden:
+                hidden.visible = True
+
+    def _take(self, role: Hashable, source: Layer | None) -> tuple[_Output | None, Layer | None]:
+        """Stop tracking the results in this role up to the first that may be replaced, if any."""
+        self._outputs = [output for output in self._outputs if output.layer() in self._layers]
+        for output in [x for x in self._outputs if x.role == role and x.is_from(source)]:
+            self._outputs.remove(output)
+            if output.snapshot.matches(output.layer()):
+                return output, output.layer()
+        return None, None
 
     def _discard(self, layer: Layer) -> None:
-        # napari frees its textures in whichever OpenGL context is current. If that is not the
+        # napari frees a layer's textures in whichever OpenGL context is current. If that is not the
         # canvas's, as after a switch from 3D, drawing the next new layer crashes.
         if isalive(self._canvas):
             self._canvas.makeCurrent()
         self._layers.remove(layer)
 
-    def _uncover(self, layer: Layer, source: Layer) -> None:
-        """Move a result above the other images that were made from its source."""
-        images = [x.layer() for x in self._shown if x.source() is source]
-        top = max(self._layers.index(x) for x in images if isinstance(x, Image) or x is layer)
+    def _raise_above_siblings(self, layer: Layer, source: Layer | None) -> None:
+        """Move a result above the other images that this widget made from its source."""
+        siblings = [output.layer() for output in self._outputs if output.is_from(source)]
+        covering = [x for x in siblings if isinstance(x, Image) and x in self._layers]
+        top = max(map(self._layers.index, [layer, *covering]))
         self._layers.move(self._layers.index(layer), top + 1)
 
-    def _entry(self, role: str, source: Layer | None) -> _Shown | None:
-        self._shown = [
-            each
-            for each in self._shown
-            if (layer := each.layer()) is not None
-            and layer in self._layers
-            and layer.name == each.name
-            and not each.edited
-        ]
-        return next(
-            (x for x in self._shown if x.role == role and source in (None, x.source())), None
-        )
+    def _stand_in(self, layer: Layer, source: Layer) -> list[Layer]:
+        """Show a result in place of its source, and return the layers that had to be hidden."""
+        if source not in self._layers:
+            return []
+        family = _families[layer] = _families.setdefault(source, object())
+        others = [x for x in self._layers if x.visible and x is not layer]
+        if layer.blending in _COMBINING or layer.opacity < 1:  # both would count
+            versions = [x for x in others if _families.get(x) is family]
+            for version in versions:
+                version.visible = False
+            return versions
+        # It covers all below it, so it goes under the channels that were added to its source.
+        between = self._layers[self._layers.index(source) + 1 : self._layers.index(layer)]
+        channels = [x for x in between if x.blending in _COMBINING and isinstance(x, Image)]
+        if channels:
+            self._layers.move(self._layers.index(layer), self._layers.index(channels[0]))
+        return []
 
 
-def _interchangeable(a: Layer, b: Layer) -> bool:
+def _interchangeable(old: Layer, new: Layer) -> bool:
+    """Whether one layer can take another's data, and so keep the user's display settings."""
+
     def kind(layer: Layer) -> tuple[Any, ...]:
-        return (
-            type(layer),
-            layer.ndim,
-            layer.multiscale,
-            getattr(layer, "rgb", None),
-            layer.data.dtype,
-        )
+        rgb = getattr(layer, "rgb", None)
+        return type(layer), layer.ndim, layer.multiscale, rgb, layer.data.dtype
 
-    return (
-        isinstance(a, Image | Labels)
-        and isinstance(b, Image | Labels)
-        and not a.multiscale
-        and kind(a) == kind(b)
-    )
+    rasters = isinstance(old, Image | Labels) and isinstance(new, Image | Labels)
+    return rasters and not old.multiscale and kind(old) == kind(new)
+
+
+def _update(old: Layer, new: Layer, reset_contrast: bool) -> None:
+    old.data = new.data
+    old.metadata = new.metadata
+    for name in GEOMETRY:
+        setattr(old, name, getattr(new, name))
+    if isinstance(new, Labels):
+        old.features = new.features
+    elif reset_contrast:
+        old.contrast_limits_range = new.contrast_limits_range
+        old.contrast_limits = new.contrast_limits
+    old.visible = True

@@ -1,136 +1,132 @@
-"""What every widget shares: a form, a job with progress and Cancel, results, and Copy as Python."""
+"""What every widget shares: a form, Run with progress and Cancel, results, and Copy as Python."""
 
-import contextlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from napari import Viewer
 from napari.layers import Layer
-from napari.utils.notifications import notification_manager, show_error
-from qtpy.QtCore import QEvent, QSize, QTimer
-from qtpy.QtWidgets import (
-    QApplication,
-    QHBoxLayout,
-    QProgressBar,
-    QPushButton,
-    QScrollArea,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication, QProgressBar
 
-from ..layers import provenance
-from .fields import plain_label
+from ..compute.engine.options import Options
+from ..layers.operation import settings
+from .changes import LayerWatcher
+from .dock import USER_ERRORS, Dock
 from .form import Form
-from .jobs import Runner
-from .jobs import Work
-from .jobs import warming
+from .jobs import Runner, compiler_thread
 from .outputs import Outputs
+from .script import Results, Script, Step
 
-# Errors whose message tells the user what to do. Any other is a fault, and shows its traceback.
-EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
-_SETTLE_MS = 150
-_MOVES = ("data", "scale", "translate", "rotate", "shear", "affine", "units")
+_DEBOUNCE_MS = 150
+_PROGRESS_STEPS = 1000
 _COMPILING = "Compiling, on first use only…"
 
 
-@dataclass(frozen=True)
-class Task:
-    """A job, what to do with its result, and the console's lines that do the same."""
+class Panel(Dock):
+    """A subclass says what Run does in `steps`, and may override the hooks below it."""
 
-    work: Work
-    done: Callable[[Any], object]
-    code: Sequence[str]
-
-
-def adding(call: str) -> str:
-    return f"viewer.add_layer({call})"
-
-
-class Panel(QScrollArea):
-    """A subclass gives a `task`, and may `follow` changes with work of its own."""
-
-    def __init__(
-        self, viewer: Viewer, form: Form, warm_up: Callable[[], Any] | None = None
-    ) -> None:
+    def __init__(self, viewer: Viewer, form: Form) -> None:
         super().__init__()
-        self.viewer, self.form, self.outputs = viewer, form, Outputs(viewer)
-        self._connections: list[tuple[Any, Callable[..., None]]] = []
-        self._watched: list[Layer] = []
-        self._runners: list[Runner] = []
-        self.code: list[str] = []
-        self._coming: list[str] = []
-        self._extras: dict[Hashable, list[str]] = {}
-        self._names = WeakKeyDictionary({x: provenance.literal(x) for x in viewer.layers})
-        self._mentioned = ""
-        self.setWidget(QWidget())
-        self.setWidgetResizable(True)
-        self.column = QVBoxLayout(self.widget())
-        self.column.setContentsMargins(6, 6, 6, 6)
-        self.column.addWidget(form)
+        self.viewer = viewer
+        self.form = form
+        self.outputs = Outputs(viewer)
+        self.script = Script()  # what made the last result
+        self.resolved: Options | None = None  # the form's options, with the automatic ones
 
+        self.column.addWidget(form)
         self.run_button, self.cancel_button, self.copy_button = self.add_buttons(
             (
                 "Run",
                 self.run,
-                "Running again updates the result, unless you painted on it or renamed it.",
+                "Running again updates the result, unless you changed or renamed it.",
             ),
             ("Cancel", self.cancel, "Stop, and leave the viewer as it is."),
             ("Copy as Python", self.copy, "Copy the lines that repeat this in the console."),
         )
-        self.bar, self.status = QProgressBar(), plain_label()
+        self.bar = QProgressBar()
         self.column.addWidget(self.bar)
         self.column.addWidget(self.status)
+
         self.runner = Runner(self)
         self.runner.changed.connect(self._show_progress)
-        self.runner.failed.connect(self.report)
+        self.runner.failed.connect(self.show_error)
         self._show_progress()
+        self._side_runners: list[Runner] = []
+        self._resolver = self.side_runner()
+        self._compiler = Runner(self)
+        self._warm_up = form.operation.warm_up
 
-        self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settling.timeout.connect(self._follow)
-        form.changed.connect(self._changed)
+        self._watcher = LayerWatcher(viewer, self)
+        self._watcher.changed.connect(self._inputs_changed)
+        self._watcher.watch(form.layers())
+        form.changed.connect(self._form_changed)
         events = viewer.layers.events
-        for event in (events.inserted, events.removed, events.reordered, events.renamed):
-            self.listen(event, self.refresh)
-        self._changed()
-        self._compiling, self._warm_up = Runner(self), warm_up
+        self.listen(self.refresh_layers, events.inserted, events.reordered, events.renamed)
+        self.listen(self._layer_removed, events.removed)
+        self._debounce = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
+        self._debounce.timeout.connect(self._update)
+        self._debounce.start()
 
-    def task(self) -> Task:
+    def steps(self) -> list[Step]:
         """What Run does, for the form as it is."""
         raise NotImplementedError
 
-    def follow(self) -> None:
-        """Called a moment after the form, its layers or anything passed to `soon` last changed."""
+    def finished(self, results: list[Any]) -> None:
+        """Called with the result of each of those steps, once their layers are in the viewer."""
 
-    def invalidate(self) -> None:
-        """Called at once when the form or its layers change."""
+    def automatic_data(self) -> Sequence[Any] | None:
+        """The data from which the form's function finds automatic values to show, if it does."""
+        return None
 
-    def refresh(self) -> None:
+    def update_preview(self) -> None:
+        """Called shortly after any change or `schedule_update`, once `resolved` is up to date."""
+
+    def settings_changed(self) -> None:
+        """Called at once when the form, or a layer that it names, changes."""
+
+    def discard_result(self) -> None:
+        """Called at once when the last result no longer belongs to the form's layers."""
+        self.script = Script()
+
+    def refresh_layers(self) -> None:
         """Called when the viewer's list of layers changes."""
         self.form.refresh()
-        for layer in self.viewer.layers:  # the lines to copy follow a layer that is renamed
-            now = provenance.literal(layer)
-            before, self._names[layer] = self._names.get(layer, now), now
-            for lines in (self.code, self._coming, *self._extras.values()):
-                lines[:] = [line.replace(before, now) for line in lines]
 
     def run(self) -> None:
-        with self.reporting():
-            self.start(self.task())
+        """Run from the layers as they are now. Nothing that was worked out before is reused."""
+        with self.showing_errors():
+            self._watcher.watch(self.form.layers())
+            self.start(self.steps(), self._finished_run, Script())
 
-    def start(self, task: Task, extends: Hashable = None) -> None:
-        """Run a task. If it `extends` the last, its lines follow, replacing any under that key."""
+    def start(
+        self,
+        steps: Sequence[Step],
+        on_done: Callable[[list[Any]], object] | None = None,
+        base: Script | None = None,
+    ) -> None:
+        """Run steps after those of `base`, by default the last script, and show their layers."""
+        base = base or self.script
 
-        def done(result: Any) -> None:
-            superseded, self._extras[extends] = self._extras.get(extends, []), self._coming
-            kept = [line for line in self.code if extends and line not in superseded]
-            self.code = [*kept, *self._coming]
+        def done(results: Results) -> None:
+            self.script = base.followed_by(steps, results)
             self.status.setText("")
-            task.done(result)
+            shown = [self.show_output(step, results[step.call]) for step in steps]
+            if on_done:
+                on_done(shown)
 
-        self._coming = list(task.code)
-        self.runner.start(task.work, done)
+        self.runner.start(functools.partial(base.run, steps), done)
+
+    def show_output(self, step: Step, result: Any) -> Any:
+        """Add a step's layers to the viewer. Returns the result as the viewer has it."""
+        if step.role and isinstance(result, tuple):
+            roles = [(step.role, number) for number in range(len(result))]
+            return [
+                self.outputs.show(r, step.source, x) for r, x in zip(roles, result, strict=True)
+            ]
+        if step.role:
+            return self.outputs.show(step.role, step.source, result, step.stands_in)
+        return result
 
     def cancel(self) -> None:
         if self.runner.busy:
@@ -139,135 +135,114 @@ class Panel(QScrollArea):
 
     def python(self) -> str:
         """The lines that repeat the last result, or before there is one, what Run would do."""
-        return "\n".join(["import napari_kde as kde", *(self.code or self.task().code)])
+        return (self.script if self.script.steps else Script(tuple(self.steps()))).to_python()
 
     def copy(self) -> None:
-        with self.reporting():
+        with self.showing_errors():
             QApplication.clipboard().setText(self.python())
             self.status.setText("Copied. Paste it into napari's console.")
 
-    def chosen(self, name: str) -> Layer:
+    def required_layer(self, name: str) -> Layer:
         """The layer in a field that needs one."""
-        if (layer := self.form[name]) is None:
+        if self.form[name] is None:
             raise ValueError("Open an image first: this needs an Image layer.")
-        return layer
-
-    @contextlib.contextmanager
-    def reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except EXPECTED as error:
-            self.report(error)
-
-    def report(self, error: Exception) -> None:
-        self.status.setText(str(error))
-        if isinstance(error, EXPECTED):
-            show_error(str(error))
-        else:
-            notification_manager.receive_error(type(error), error, error.__traceback__)
-
-    def mention(self, error: Exception) -> None:
-        """For work that the user did not ask for by name: no notification for half-typed input."""
-        if isinstance(error, EXPECTED):
-            self._mentioned = str(error)
-            self.status.setText(self._mentioned)
-        else:
-            self.report(error)
-
-    def calm(self) -> None:
-        """Take back what was mentioned, now that it no longer holds."""
-        if self.status.text() == self._mentioned:
-            self.status.setText("")
-
-    def add_buttons(self, *buttons: tuple[str, Callable[[], None], str]) -> list[QPushButton]:
-        """A row of (text, action, tooltip)."""
-        row, made = QHBoxLayout(), []
-        for text, action, tip in buttons:
-            made.append(QPushButton(text, toolTip=f"<qt>{tip}</qt>"))
-            made[-1].clicked.connect(action)
-            row.addWidget(made[-1])
-        self.column.addLayout(row)
-        return made
+        return self.form[name]
 
     def side_runner(self) -> Runner:
         """A runner for work beside the main job. A change of the form drops its work too."""
-        self._runners.append(Runner(self))
-        self._runners[-1].failed.connect(self.mention)
-        return self._runners[-1]
+        runner = Runner(self)
+        runner.failed.connect(self.show_inline_error)
+        self._side_runners.append(runner)
+        return runner
 
-    def listen(self, event: Any, slot: Callable[..., None]) -> None:
-        """Connect to one of napari's events until the widget is closed."""
-        event.connect(slot)
-        self._connections.append((event, slot))
-
-    def soon(self) -> None:
-        self._settling.start()
+    def schedule_update(self) -> None:
+        self._debounce.start()
 
     @property
     def busy(self) -> bool:
         """Whether any work is under way or about to start."""
-        return self._settling.isActive() or any(x.busy for x in (self.runner, *self._runners))
+        running = any(runner.busy for runner in (self.runner, *self._side_runners))
+        return running or self._watcher.busy or self._debounce.isActive()
 
-    def sizeHint(self) -> QSize:
-        return QSize(360, self.widget().sizeHint().height() + 10)
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(max(self.widget().minimumSizeHint().width() + 16, 330), 120)
-
-    def event(self, event: QEvent) -> bool:
-        # napari closes a dock by taking the widget out of it.
-        removed = event.type() == QEvent.Type.ParentChange and self.parent() is None
-        if removed or event.type() in (QEvent.Type.Close, QEvent.Type.DeferredDelete):
-            self.shut()
-        return bool(super().event(event))
-
-    def shut(self) -> None:
-        """Stop all work and stop listening."""
-        self._settling.stop()
-        for runner in (self.runner, self._compiling, *self._runners):
+    def teardown(self) -> None:
+        super().teardown()
+        self._debounce.stop()
+        self._watcher.watch([])
+        for runner in (self.runner, self._compiler, *self._side_runners):
             runner.cancel()
-        self._watch([])
-        while self._connections:
-            event, slot = self._connections.pop()
-            event.disconnect(slot)
 
-    def _changed(self) -> None:
+    def _finished_run(self, results: list[Any]) -> None:
+        self.finished(results)
+        if self.resolved is not None:  # the data may have been edited with no event to say so
+            self.resolved = None
+            self.schedule_update()
+
+    def _layer_removed(self, event: Any) -> None:
+        self.script = self.script.without(event.value)
+        self.refresh_layers()
+
+    def _form_changed(self) -> None:
+        if self.form.layers() == self._watcher.layers:
+            self._invalidate("The settings have changed since the last run.")
+        else:
+            self._inputs_changed("")
+
+    def _inputs_changed(self, notice: str = "Its layers have changed since the last run.") -> None:
+        self._watcher.watch(self.form.layers())
+        self._invalidate(notice)
+        self.discard_result()
+
+    def _invalidate(self, notice: str) -> None:
+        """Drop all work under way, and say so, or say that the last result is out of date."""
         if self.runner.busy:
-            self.runner.cancel()
             self.status.setText("Stopped, because its settings or its layers changed.")
-        elif self.status.text() != _COMPILING:
-            self.status.setText("")
-        for runner in self._runners:
+        elif self.status.text() not in (_COMPILING, notice):
+            self.status.setText(notice if self.script.steps else "")
+        for runner in (self.runner, *self._side_runners):
             runner.cancel()
-        self._watch(self.form.layers())
-        self.invalidate()
-        self.soon()
+        self.resolved = None
+        self.settings_changed()
+        self.schedule_update()
 
-    def _watch(self, layers: list[Layer]) -> None:
-        for connect, group in (("disconnect", self._watched), ("connect", layers)):
-            for layer in group:
-                for name in (*_MOVES, "paint") if hasattr(layer.events, "paint") else _MOVES:
-                    getattr(getattr(layer.events, name), connect)(self._changed)
-        self._watched = layers
-
-    def _follow(self) -> None:
-        # Not before the widget is up: a compiler on another thread slows every call into Qt.
-        warm_up, self._warm_up = self._warm_up, None
-        if warm_up is not None and (compiler := warming(warm_up)).is_alive():
-            self.status.setText(_COMPILING)
-            self._compiling.start(lambda _: compiler.join(), self._compiled)
+    def _update(self) -> None:
+        self._start_compiling()
         try:
-            self.follow()
-        except EXPECTED as error:
-            self.mention(error)
+            data = self.automatic_data() if self.form.layers() else None
+            if data is None or self.resolved is not None:
+                self.update_preview()
+            elif not self._resolver.busy:
+                function = self.form.operation
+                options = self.form.options()
+                self._resolver.start(
+                    lambda progress: settings(function, *data, **options, progress=progress),
+                    self._show_resolved,
+                )
+        except USER_ERRORS as error:
+            self.show_inline_error(error)
+
+    def _show_resolved(self, resolved: Options) -> None:
+        self.resolved = resolved
+        self.form.suggest(resolved)
+        self.clear_inline_error()
+        self._update()
+
+    def _start_compiling(self) -> None:
+        """Not in the constructor: a compiler on another thread slows every call into Qt."""
+        if self._warm_up is not None:
+            thread = compiler_thread(self._warm_up)
+            self._warm_up = None
+            if thread.is_alive():
+                self.status.setText(_COMPILING)
+                self._compiler.start(lambda _: thread.join(), self._compiled)
 
     def _compiled(self, _: Any) -> None:
         if self.status.text() == _COMPILING:
             self.status.setText("")
 
     def _show_progress(self) -> None:
-        busy, share = self.runner.busy, self.runner.share
+        busy = self.runner.busy
         self.cancel_button.setEnabled(busy)
         self.bar.setVisible(busy)
-        self.bar.setRange(0, 1000 if share or not busy else 0)  # with no range, it only shows life
-        self.bar.setValue(round(1000 * share))
+        unknown = busy and self.runner.fraction == 0
+        self.bar.setRange(0, 0 if unknown else _PROGRESS_STEPS)  # with no range, it only moves
+        self.bar.setValue(round(_PROGRESS_STEPS * self.runner.fraction))

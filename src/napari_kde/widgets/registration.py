@@ -1,77 +1,64 @@
-"""The registration widget."""
+"""The Register widget."""
 
-import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, Container
+from magicgui.widgets import Container
 from napari import Viewer
-from napari.layers import Image, Labels, Layer, Points, Shapes
+from napari.layers import Image, Labels, Points, Shapes
 
-from .. import compute
 from ..compute import Registration
+from ..compute.engine.operation import operation_of
 from ..compute.engine.options import Options
-from ..compute.engine.progress import subprogress
-from ..layers import densities
-from ..layers import provenance
-from ..layers import transforms
-from ..layers import viewport
+from ..layers import comparison, viewport
+from ..layers.call import Call
 from ..layers.layer_array import LayerArray
-from ..layers.provenance import Code
 from ..layers.registration import register
-from .fields import LayerField
-from .fields import plain_label
-from .form import Form
+from ..layers.transforms import apply_registration
+from .fields import LayerField, plain_label
+from .files import ask_for_file
+from .form import Form, field_for
 from .panel import Panel
-from .panel import Task
-from .panel import adding
-from .plots.canvas import ask_for_file
 from .plots.densities import DensityPlot
+from .script import Script, Step
 
-_FOUND = Code("found")
-# The joint densities before and after are of the middle plane, or this much of its middle.
-_COMPARED_PIXELS = 1024
-
-
-def warm_up() -> None:
-    noise = np.random.default_rng(0).random((32, 32), np.float32)
-    compute.register(noise, noise)
-    compute.joint_density(noise, noise)
+_VARIABLE = "registration"
+_JSON = "JSON (*.json)"
+# Shifts below this fraction of the distance from the origin are rounding errors.
+_NEGLIGIBLE_SHIFT = 1e-5
 
 
 def pair_fields(viewer: Viewer) -> dict[str, Any]:
-    """The fixed and the moving layer, starting as the two topmost."""
+    """The fields of the fixed and the moving layer, which start as the two topmost."""
     fields = {"fixed": LayerField(viewer, (Image,)), "moving": LayerField(viewer, (Image,))}
     for field, layer in zip(fields.values(), fields["fixed"].offered[-2:], strict=False):
         field.value = layer
     return fields
 
 
-def pair_of(panel: Panel) -> tuple[Image, Image, Options]:
+def pair_arguments(panel: Panel) -> Options:
     """The two layers and the options. Of a stack, the plane in view is used."""
-    layers = {name: panel.chosen(name) for name in ("fixed", "moving")}
-    options = panel.form.options()
-    for name, layer in layers.items():
-        view = LayerArray.of(
-            layer,
-            spatial_ndim=options.get("spatial_ndim"),
-            channel_axis=options.get(f"{name}_channel_axis"),
-        )
-        if view.stack_axes:
-            plane = viewport.current_plane(panel.viewer, layer)
-            options[f"{name}_plane"] = tuple(plane[axis] for axis in view.stack_axes)
-    return layers["fixed"], layers["moving"], options
+    arguments = {name: panel.required_layer(name) for name in ("fixed", "moving")}
+    arguments |= panel.form.options()
+    for name in ("fixed", "moving"):
+        layer = arguments[name]
+        array = LayerArray.of(layer, panel.form["spatial_ndim"], panel.form[f"{name}_channel_axis"])
+        if array.stack_axes:
+            index = viewport.current_index(panel.viewer, layer)
+            arguments[f"{name}_plane"] = tuple(index[axis] for axis in array.stack_axes)
+    return arguments
 
 
-def summary(found: Registration) -> str:
-    unit = (found.units or ["pixel"])[-1].replace("micrometer", "µm").replace("pixel", "px")
-    negligible = 1e-5 * np.abs(found.centre or 0).max()
-    shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in found.shift)
-    motion = f"Angle {found.angle:z.2f}°, shift ({shift}) {unit}"
-    if not np.allclose(found.scale, 1):
-        motion += f", scale ({', '.join(f'{x:.4f}' for x in found.scale)})"
-    return f"{motion}. MI {found.score:.3f} nats."
+def summary(registration: Registration) -> str:
+    """A registration in a line or two."""
+    unit = (registration.units or ["pixel"])[-1].replace("micrometer", "µm").replace("pixel", "px")
+    negligible = _NEGLIGIBLE_SHIFT * np.abs(registration.centre or 0).max()
+    shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in registration.shift)
+    text = f"Angle {registration.angle:z.2f}°, shift ({shift}) {unit}"
+    if not np.allclose(registration.scale, 1):
+        text += f", scale ({', '.join(f'{x:.4f}' for x in registration.scale)})"
+    text += f". MI {registration.score:.3f} nats."
+    return text if registration.reliable else f"Not reliable. {registration.reason}\n{text}"
 
 
 class Register(Panel):
@@ -79,193 +66,156 @@ class Register(Panel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         viewer = napari_viewer
-        self.found: Registration | None = None
-        self.target = LayerField(viewer, (Image, Labels, Points, Shapes))
-        super().__init__(viewer, Form(viewer, register, pair_fields(viewer)), warm_up)
+        super().__init__(viewer, Form(viewer, register, pair_fields(viewer)))
         self.figures = plain_label()
         self.column.addWidget(self.figures)
         (self.insist_button,) = self.add_buttons(
             ("Add it anyway", self.show_result, "Add the result although it is unreliable.")
         )
-        self.insist_button.hide()
         self.plot = DensityPlot(viewer, height=170)
         self.plot.names = ("fixed", "moving")
-        self.plot.hide()
         self.column.addWidget(self.plot, 10)
 
+        self.target = LayerField(viewer, (Image, Labels, Points, Shapes))
         self.target.label = "Apply to"
-        self.resampled = CheckBox(
-            text="On the fixed layer's grid",
-            tooltip="Resample an Image or Labels, rather than only place it.",
-        )
-        self._applying = Container(widgets=[self.target, self.resampled])
-        self._applying.margins = (0, 0, 0, 0)
-        self.column.addWidget(self._applying.native)
-        self._needing_a_result = self.add_buttons(
-            ("Apply", self.apply, "Move another layer that lay on the moving one."),
+        on_grid = operation_of(apply_registration).parameters["on_grid"]
+        self.on_grid = field_for(viewer, on_grid)
+        self.on_grid.text = on_grid.option.label
+        self._apply_fields = Container(widgets=[self.target, self.on_grid])
+        self._apply_fields.margins = (0, 0, 0, 0)
+        self.column.addWidget(self._apply_fields.native)
+        first_row = self.add_buttons(
+            ("Apply", self.apply, "Move another layer that lies on the moving one."),
             ("Checkerboard", self.show_checkerboard, "Show the two in alternate squares."),
-            ("Invert", self.invert, "Swap the two layers, and turn the result around."),
+            ("Invert", self.invert, "Swap the two layers, and invert the registration."),
         )
-        _, *others = self.add_buttons(
+        _, *second_row = self.add_buttons(
             ("Load…", self.load, "Read a saved registration."),
             ("Compose…", self.compose, "Follow this registration with a saved one."),
             ("Save…", self.save, "Write JSON, or a .tfm file for ITK."),
         )
-        self._needing_a_result += others
+        self._result_buttons = [*first_row, *second_row]
         self.column.addStretch(1)
-        self._hold(None)
+        self._show_registration()
 
-    def refresh(self) -> None:
-        super().refresh()
+    @property
+    def registration(self) -> Registration | None:
+        """The current result."""
+        call = self._registration_call()
+        return None if call is None else self.script.results[call]
+
+    def steps(self) -> list[Step]:
+        arguments = pair_arguments(self)
+        if arguments["fixed"] is arguments["moving"]:
+            raise ValueError("Choose two different layers: one fixed, and one to move onto it.")
+        return [Step(Call.of(register, **arguments), _VARIABLE)]
+
+    def finished(self, results: list[Any]) -> None:
+        self._show_registration()
+        if results[0].reliable:
+            self.show_result()
+
+    def discard_result(self) -> None:
+        """A registration from a file belongs to no layers, so it stays."""
+        loaded = self.script.steps[:1]
+        if loaded and loaded[0].call.operation is operation_of(Registration.load):
+            kept = tuple(step for step in self.script.steps if step.variable == _VARIABLE)
+            self.script = Script(kept, self.script.results)
+        else:
+            super().discard_result()
+        self._show_registration()
+
+    def refresh_layers(self) -> None:
+        super().refresh_layers()
         self.target.refresh()
 
-    def task(self) -> Task:
-        fixed, source, options = pair_of(self)
-        if fixed is source:
-            raise ValueError("Choose two different layers: one fixed, and one to move onto it.")
-
-        def work(progress: Callable[[float], None]) -> tuple[Registration, Any]:
-            found = register(fixed, source, **options, progress=subprogress(progress, 0, 0.9))
-            if not found.reliable:
-                return found, None
-            return found, self._placing(found, fixed, source, options).work(progress)
-
-        def done(result: Any) -> None:
-            found, made = result
-            self._hold(found)
-            if found.reliable:
-                placing = self._placing(found, fixed, source, options)
-                self.code += placing.code
-                placing.done(made)
-
-        return Task(work, done, [f"found = {provenance.call(register, fixed, source, **options)}"])
-
     def show_result(self) -> None:
-        with self.reporting():
-            self.start(self._placing(self._held(), *pair_of(self)), extends="placed")
+        """Add the moving layer in its new place, under an overlay, and plot the joint densities."""
+        with self.showing_errors():
+            fixed = self.required_layer("fixed")
+            moving = self.required_layer("moving")
+            placed = self._applied_to(moving)
+            steps = [
+                Step(placed, "placed", role="placed", source=moving),
+                Step(Call.of(comparison.overlay, fixed, placed), role="overlay", source=moving),
+                Step(Call.of(comparison.compare_densities, fixed, moving, placed)),
+            ]
+
+            def show(results: list[Any]) -> None:
+                layer, _, densities = results
+                layer.visible = moving.visible = False
+                self.insist_button.hide()
+                self.plot.results = {}
+                self.plot.draw("joint", densities)
+                self.plot.setVisible(bool(densities))
+
+            self.start(steps, show)
 
     def apply(self) -> None:
-        with self.reporting():
-            found, layer, fixed = self._held(), self.target.value, self.chosen("fixed")
+        with self.showing_errors():
+            layer = self.target.value
             if layer is None:
                 raise ValueError("Choose a layer to apply the registration to.")
-            work, text = _placed(layer, found, fixed, self.resampled.value, None)
-            self.start(
-                Task(work, lambda new: self.outputs.show("applied", layer, new), [adding(text)]),
-                extends=("applied", id(layer)),
-            )
+            call = self._applied_to(layer, self.on_grid.value)
+            self.start([Step(call, role="applied", source=layer)])
 
     def show_checkerboard(self) -> None:
-        with self.reporting():
-            fixed, source, options = pair_of(self)
-            work, text = _placed(
-                source, self._held(), fixed, False, options.get("moving_channel_axis")
-            )
-            task = Task(
-                lambda progress: transforms.checkerboard(fixed, work(progress)),
-                lambda board: self.outputs.show("checkerboard", source, board),
-                [adding(provenance.call("checkerboard", fixed, text))],
-            )
-            self.start(task, extends="checkerboard")
+        with self.showing_errors():
+            moving = self.required_layer("moving")
+            call = Call.of(comparison.checkerboard, self.form["fixed"], self._applied_to(moving))
+            self.start([Step(call, role="checkerboard", source=moving)])
 
     def invert(self) -> None:
-        with self.reporting():
-            found, fields = self._held().inverse(), self.form.fields
-            fields["fixed"].value, fields["moving"].value = self.form["moving"], self.form["fixed"]
-            self._hold(found, "found = found.inverse()")
+        inverse = Call.of(Registration.inverse, self._registration_call())
+        script = self.script
+        for suffix in ("", "_mask", "_channel_axis"):
+            self.form.swap(f"fixed{suffix}", f"moving{suffix}")
+        self._adopt(inverse, script)
 
     def load(self) -> None:
-        if path := ask_for_file(self, "Load a registration", ["JSON (*.json)"], saving=False):
-            with self.reporting():
-                found, self.code = Registration.load(path), []
-                self._hold(found, f"found = kde.Registration.load({path!r})")
+        path = ask_for_file(self, "Load a registration", [_JSON], saving=False)
+        if path:
+            self._adopt(Call.of(Registration.load, path), Script())
 
     def compose(self) -> None:
-        if path := ask_for_file(
-            self, "The registration to apply after this one", ["JSON (*.json)"], saving=False
-        ):
-            with self.reporting():
-                self._hold(
-                    Registration.load(path) @ self._held(),
-                    f"found = kde.Registration.load({path!r}) @ found",
-                )
+        path = ask_for_file(self, "The registration to apply after this one", [_JSON], saving=False)
+        if path:
+            later = Call.of(Registration.load, path)
+            self._adopt(Call.of(Registration.then, self._registration_call(), later), self.script)
 
     def save(self) -> None:
-        if path := ask_for_file(
-            self, "Save the registration", ["JSON (*.json)", "ITK transform (*.tfm)"]
-        ):
-            with self.reporting():
-                self._held().save(path)
+        registration = self.registration
+        path = ask_for_file(self, "Save the registration", [_JSON, "ITK transform (*.tfm)"])
+        if path and registration:
+            with self.showing_errors():
+                registration.save(path)
                 self.status.setText(f"Saved {path}.")
 
-    def _held(self) -> Registration:
-        if self.found is None:
-            raise ValueError("Run or load a registration first.")
-        return self.found
+    def _registration_call(self) -> Call | None:
+        calls = [step.call for step in self.script.steps if step.variable == _VARIABLE]
+        return calls[-1] if calls else None
 
-    def _hold(self, found: Registration | None, *lines: str) -> None:
-        self.found = found
-        self.code += lines
+    def _applied_to(self, layer: Any, on_grid: bool = False) -> Call:
+        channel_axis = self.form["moving_channel_axis"] if layer is self.form["moving"] else None
+        return Call.of(
+            apply_registration,
+            layer,
+            self._registration_call(),
+            onto=self.required_layer("fixed"),
+            on_grid=on_grid,
+            channel_axis=channel_axis,
+        )
+
+    def _adopt(self, call: Call, base: Script) -> None:
+        """Make a call's result the current registration."""
+        self.start([Step(call, _VARIABLE)], lambda _: self._show_registration(), base)
+
+    def _show_registration(self) -> None:
+        registration = self.registration
         self.plot.hide()
-        self.insist_button.setVisible(found is not None and not found.reliable)
-        for button in self._needing_a_result:
-            button.setEnabled(found is not None)
-        if found is not None:
-            doubt = "" if found.reliable else f"Not reliable. {found.reason}\n"
-            self.figures.setText(doubt + summary(found))
-            if self.form["moving"] is not None:
-                self.target.value = self.form["moving"]
-
-    def _placing(self, found: Registration, fixed: Image, source: Image, options: Options) -> Task:
-        """Adding the moving layer in its new place, under an overlay."""
-        place, text = _placed(source, found, fixed, False, options.get("moving_channel_axis"))
-
-        def work(
-            progress: Callable[[float], None],
-        ) -> tuple[Layer, tuple[Image, Image], dict[str, Any]]:
-            placed = place(progress)
-            joints: dict[str, Any] = {}
-            for name, layer in (("after", placed), ("before", source)):
-                with contextlib.suppress(ValueError):  # before, they need not overlap
-                    joints[name] = densities.joint_density(
-                        fixed,
-                        layer,
-                        bins=64,
-                        range=joints["after"].settings["range"] if joints else None,
-                        region=_middle(fixed),
-                        progress=cancel_only(progress, at=1.0),
-                    )
-            return placed, transforms.overlay(fixed, placed), dict(reversed(joints.items()))
-
-        def done(made: Any) -> None:
-            placed, (green, magenta), joints = made
-            self.outputs.show("placed", source, placed).visible = source.visible = False
-            self.outputs.show("green", source, green)
-            self.outputs.show("magenta", source, magenta)
-            self.insist_button.hide()
-            self.plot.results = {}
-            self.plot.draw("joint", joints)
-            self.plot.setVisible(bool(joints))
-
-        overlay = provenance.call("overlay", fixed, Code("placed"))
-        return Task(work, done, [f"placed = {adding(text)}", f"viewer.layers.extend({overlay})"])
-
-
-def _placed(
-    layer: Layer, found: Registration, fixed: Image, resampled: bool, channel_axis: int | None
-) -> tuple[Any, Code]:
-    """The work that moves a layer, and its call. A volume is resampled, for the 2D view's sake."""
-    if isinstance(layer, Image | Labels) and (resampled or found.ndim == 3):
-        options = {"onto": fixed, "channel_axis": channel_axis}
-        text = provenance.call(transforms.resample, layer, _FOUND, **options)
-        return lambda progress: transforms.resample(
-            layer, found, **options, progress=progress
-        ), text
-    text = provenance.call(transforms.transform, layer, _FOUND, channel_axis=channel_axis)
-    return lambda _: transforms.transform(layer, found, channel_axis=channel_axis), text
-
-
-def _middle(layer: Image) -> list[int | slice]:
-    *planes, rows, columns = LayerArray.of(layer).shape
-    starts = (max(n - _COMPARED_PIXELS, 0) // 2 for n in (rows, columns))
-    return [*(n // 2 for n in planes), *(slice(k, k + _COMPARED_PIXELS) for k in starts)]
+        self.figures.setText(summary(registration) if registration else "")
+        self.insist_button.setVisible(registration is not None and not registration.reliable)
+        for button in self._result_buttons:
+            button.setEnabled(registration is not None)
+        if registration and self.form["moving"] in self.target.offered:
+            self.target.value = self.form["moving"]

@@ -1,68 +1,80 @@
-"""The widget that computes a layer to disk."""
+"""The Compute and Save widget."""
 
 from pathlib import Path
+from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit
 from napari import Viewer
 from napari.layers import Image, Labels
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMessageBox
 
-from ..layers import provenance
-from ..layers.saving import save
+from ..layers.call import Call
+from ..layers.overwriting import source_paths
+from ..layers.saving import save, with_zarr_suffix
 from .fields import LayerField
 from .form import Form
 from .panel import Panel
-from .panel import Task
-from .panel import adding
+from .script import Script, Step
 
 
 class Save(Panel):
     """Writes OME-Zarr, and adds a layer that reads it."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        own = {
+        own_fields = {
             "layer": LayerField(napari_viewer, (Image, Labels)),
-            "path": FileEdit(mode="w", filter="*.zarr"),
+            "path": FileEdit(mode=FileDialogMode.OPTIONAL_FILE, filter="*.zarr"),
         }
-        super().__init__(napari_viewer, Form(napari_viewer, save, own, ("overwrite",)))
+        super().__init__(napari_viewer, Form(napari_viewer, save, own_fields))
         self.run_button.setText("Compute and save")
         self.column.addStretch(1)
 
     def run(self) -> None:
-        with self.reporting():
-            exists = self._path().exists()
-            if not exists or self.may_replace(self._path()):
-                self.start(self.task(overwrite=exists))
+        with self.showing_errors():
+            path = self._path()
+            exists = path.exists()
+            if not exists or self.may_replace(path):
+                self.start(self.steps(overwrite=exists), self.finished, Script())
 
     def may_replace(self, path: Path) -> bool:
-        answers = QMessageBox.StandardButton
+        buttons = QMessageBox.StandardButton
         box = QMessageBox(
             QMessageBox.Icon.Question,
             "Replace?",
             f"{path} exists. Replace it?",
-            answers.Yes | answers.No,
+            buttons.Yes | buttons.No,
             self,
         )
         box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setDefaultButton(answers.No)
-        return bool(box.exec() == answers.Yes)
+        box.setDefaultButton(buttons.No)
+        return bool(box.exec() == buttons.Yes)
 
-    def task(self, overwrite: bool = False) -> Task:
-        layer, path, options = self.chosen("layer"), self._path(), self.form.options()
+    def steps(self, overwrite: bool = False) -> list[Step]:
+        layer = self.required_layer("layer")
+        path = self._path()
+        call = Call.of(save, layer, path, overwrite=overwrite, **self.form.options())
+        return [Step(call, role=path, stands_in=True, source=layer)]
 
-        def done(saved: Image | Labels) -> None:
-            self.outputs.show(str(path), layer, saved)
-            self.status.setText(f"Saved {path}.")
+    def show_output(self, step: Step, result: Any) -> Any:
+        self.outputs.remove(step.role)  # whichever layer it was saved from, its file is gone
+        return super().show_output(step, result)
 
-        return Task(
-            lambda progress: save(layer, path, overwrite=overwrite, **options, progress=progress),
-            done,
-            [adding(provenance.call(save, layer, str(path), **options))],
-        )
+    def finished(self, results: list[Any]) -> None:
+        path = self.script.steps[0].call.arguments["path"]
+        if self.script.steps[0].call.arguments["overwrite"]:
+            self._redraw_readers(path.resolve())
+        self.status.setText(f"Saved {path}.")
+
+    def _redraw_readers(self, path: Path) -> None:
+        """Other layers that read the replaced folder must not go on showing what it held."""
+        for layer in self.viewer.layers:
+            is_raster = isinstance(layer, Image | Labels)
+            if is_raster and any(source.is_relative_to(path) for source in source_paths(layer)):
+                layer.refresh()
 
     def _path(self) -> Path:
-        path = Path(self.form["path"]).expanduser()
         if not self.form.fields["path"].line_edit.value.strip(". "):
             raise ValueError("Choose where to save it.")
-        return path if path.suffix == ".zarr" else path.with_name(f"{path.name}.ome.zarr")
+        return with_zarr_suffix(Path(self.form["path"]).expanduser())

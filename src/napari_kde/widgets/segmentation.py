@@ -1,121 +1,103 @@
-"""The segmentation widget."""
+"""The Segment widget."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from napari import Viewer
-from napari.layers import Image, Layer
+from napari.layers import Image
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider
+from qtpy.QtWidgets import QCheckBox, QLabel, QSlider
 
-from .. import compute
-from ..layers import provenance
-from ..layers.automatic import settings
-from ..layers.segmentation import SegmentTree
-from ..layers.segmentation import segment
-from ..layers.segmentation import segment_tree
-from .fields import LayerField
-from .fields import LayersField
+from ..compute.engine.operation import operation_of
+from ..layers.call import Call
+from ..layers.segmentation import SegmentTree, segment_tree
+from .fields import LayerField, LayerListField, with_tooltip
 from .form import Form
 from .panel import Panel
-from .panel import Task
-from .panel import adding
+from .script import Step
 
-# The slider's steps each way, and how many of them halve `merge`.
-_STEPS, _PER_OCTAVE = 48, 8
-
-
-def _warm_up() -> None:
-    noise = np.random.default_rng(0).random((32, 32, 3), np.float32)
-    compute.segment(noise[..., 0])
-    compute.segment(noise, channel_axis=-1, rgb=True)
+# The slider has this many steps each way, and `merge` halves every few of them.
+_SLIDER_STEPS = 48
+_STEPS_PER_OCTAVE = 8
+# Growing the tree takes about this many times as long as cutting it.
+_TREE_WEIGHT = 20
 
 
 class Segment(Panel):
     """Run grows the merge tree. The slider and the optional outputs only cut it again."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        self._tree: SegmentTree | None = None
-        own = {
-            "image": LayerField(napari_viewer, (Image,)),
-            "more_channels": LayersField(napari_viewer, (Image,)),
+        viewer = napari_viewer
+        own_fields = {
+            "image": LayerField(viewer, (Image,)),
+            "more_channels": with_tooltip(
+                LayerListField(viewer, (Image,)), "Other layers to segment together with the image."
+            ),
         }
-        own["more_channels"].native.setToolTip("Other layers to segment together with the image.")
-        super().__init__(napari_viewer, Form(napari_viewer, segment_tree, own), _warm_up)
+        super().__init__(viewer, Form(viewer, segment_tree, own_fields))
+        self._tree_is_current = False
 
-        self._settler = self.side_runner()
-        self.detail = QSlider(
-            Qt.Orientation.Horizontal, minimum=-_STEPS, maximum=_STEPS, pageStep=_PER_OCTAVE
-        )
-        self.detail.setToolTip("More or less detail, with no new filtering.")
-        self.detail.valueChanged.connect(self._cut_again)
+        self.detail = QSlider(Qt.Orientation.Horizontal, pageStep=_STEPS_PER_OCTAVE)
+        self.detail.setRange(-_SLIDER_STEPS, _SLIDER_STEPS)
+        self.detail.setToolTip("More or less detail, without filtering again.")
         self.painted = QCheckBox(
-            "Painted with modes", toolTip="Also add the image with each region in its mode."
+            "Painted with modes",
+            toolTip="Also add the image with each region filled with its mode.",
         )
         self.classes = QCheckBox(
             "Classes", toolTip="Also add labels that regions of one mode share."
         )
-        for widgets in (
-            (QLabel("Coarse"), self.detail, QLabel("Fine")),
-            (self.painted, self.classes),
-        ):
-            row = QHBoxLayout()
-            for widget in widgets:
-                row.addWidget(widget)
-            self.column.addLayout(row)
-        self.painted.toggled.connect(self._cut_again)
-        self.classes.toggled.connect(self._cut_again)
+        self.add_row(QLabel("Coarse"), self.detail, QLabel("Fine"))
+        self.add_row(self.painted, self.classes)
         self.column.addStretch(1)
+        for signal in (self.detail.valueChanged, self.painted.toggled, self.classes.toggled):
+            signal.connect(self._cut_again)
 
     @property
     def merge(self) -> float:
-        default = vars(segment)["declared"]["merge"].default
-        return float(f"{default * 2 ** (-self.detail.value() / _PER_OCTAVE):.3g}")
+        default = operation_of(SegmentTree.cut).parameters["merge"].default
+        return float(f"{default * 2 ** (-self.detail.value() / _STEPS_PER_OCTAVE):.3g}")
 
-    def task(self) -> Task:
-        source, layers, options = self.chosen("image"), self._layers(), self.form.options()
-        known, merge = self._tree, self.merge
-        roles = (
-            ["painted"] * self.painted.isChecked()
-            + ["classes"] * self.classes.isChecked()
-            + ["cut"]
-        )
+    def automatic_data(self) -> list[Any]:
+        image = self.required_layer("image")
+        others = self.form["more_channels"]
+        return [[image, *others] if others else image]
 
-        def work(progress: Callable[[float], None]) -> tuple[SegmentTree, list[Layer]]:
-            tree = known or segment_tree(layers, **options, progress=progress)
-            return tree, [getattr(tree, role)(merge, progress) for role in roles]
+    def steps(self) -> list[Step]:
+        tree = Call.of(segment_tree, *self.automatic_data(), **self.form.options())
+        return [Step(tree, "tree", weight=_TREE_WEIGHT), *self._cuts(tree)]
 
-        def done(result: Any) -> None:
-            self._tree, made = result
-            for role in {"painted", "classes"} - set(roles):
+    def finished(self, results: list[Any]) -> None:
+        self._tree_is_current = True
+        for role, box in (("painted", self.painted), ("classes", self.classes)):
+            if not box.isChecked():
                 self.outputs.remove(role)
-            for role, layer in zip(roles, made, strict=True):
-                self.outputs.show(role, source, layer)
-            self.status.setText(f"{len(made[-1].features):,} regions, at merge = {merge:g}.")
-            if self.merge != merge:
-                self._cut_again()
+        merge = self.script.steps[-1].call.arguments["merge"]
+        self.status.setText(f"{len(results[-1].features):,} regions, at merge = {merge:g}.")
+        if self.merge != merge:  # the slider has moved on meanwhile
+            self._cut_again()
 
-        lines = [f"tree = {provenance.call(segment_tree, layers, **options)}"]
-        return Task(work, done, lines + [adding(f"tree.{role}({merge})") for role in roles])
+    def settings_changed(self) -> None:
+        self._tree_is_current = False
 
-    def invalidate(self) -> None:
-        self._tree = None
+    def run(self) -> None:
+        self._tree_is_current = False
+        super().run()
 
-    def follow(self) -> None:
-        if self.form["image"] is not None:
-            layers, options = self._layers(), self.form.options()
-            self._settler.start(lambda _: settings(segment, layers, **options), self._settled)
-
-    def _settled(self, chosen: dict[str, Any]) -> None:
-        self.form.suggest(chosen, self.form["image"])
-        self.calm()
-
-    def _layers(self) -> Any:
-        source, others = self.chosen("image"), self.form["more_channels"]
-        return [source, *others] if others else source
+    def _cuts(self, tree: Call) -> list[Step]:
+        source = self.form["image"]
+        steps = []
+        if self.painted.isChecked():
+            painted = Call.of(SegmentTree.painted, tree, self.merge)
+            steps.append(Step(painted, role="painted", source=source, stands_in=True))
+        if self.classes.isChecked():
+            classes = Call.of(SegmentTree.classes, tree, self.merge)
+            steps.append(Step(classes, role="classes", source=source))
+        labels = Call.of(SegmentTree.cut, tree, self.merge)
+        return [*steps, Step(labels, role="labels", source=source)]
 
     def _cut_again(self) -> None:
         """A cut that is under way is left to finish, so that dragging shows results as it goes."""
-        if self._tree is not None and not (self.runner.busy and self.detail.isSliderDown()):
-            self.run()
+        if self._tree_is_current and not (self.runner.busy and self.detail.isSliderDown()):
+            tree = self.script.steps[0]
+            self.start(self._cuts(tree.call), self.finished, replace(self.script, steps=(tree,)))

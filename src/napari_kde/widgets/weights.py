@@ -4,7 +4,7 @@ import numpy as np
 from magicgui.widgets import Container, SpinBox
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from .fields import numbers
+from .fields import parse_numbers
 
 _ROW_HEIGHT = 22
 _MAX_SIDE = 9
@@ -64,7 +64,7 @@ class WeightsField(Container[SpinBox]):
 
 
 def _parse_weight(text: str) -> float:
-    weight, *others = numbers(text or "0", "weights", whole=False)
+    weight, *others = parse_numbers(text or "0", "weights", whole=False)
     if others:
         raise ValueError(f"weights: {text!r} is more than one number. A cell holds one.")
     return float(weight)

@@ -6,8 +6,7 @@ import pytest
 from skimage import data
 
 import scenes
-from napari_kde import compute
-from napari_kde import samples
+from napari_kde import compute, samples
 
 EDGE_PRESERVING = {
     "bilateral": 0.95,

@@ -9,7 +9,7 @@ from ..common.plottable import Plottable
 from ..engine import sampling
 from ..engine.arrays import ArrayLike
 from ..engine.image import ImageArray, Layout
-from ..engine.operation import image_operation
+from ..engine.operation import image_operation, operation
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress, cancel_only, subprogress
 from . import mixtures
@@ -97,7 +97,12 @@ class ChromaticityDensity(Plottable):
         values = self._mixture.on_sphere((vectors / lengths).reshape(-1, 3), progress)
         return values.reshape(vectors.shape[:-1])
 
-    def map(self, size: int = 192, progress: Progress = None) -> np.ndarray:
+    @operation
+    def map(
+        self,
+        size: Annotated[int, Option("Its side, in pixels.", at_least=1, at_most=4096)] = 192,
+        progress: Progress = None,
+    ) -> np.ndarray:
         """A square picture of the density, with the sphere seen along the grey axis.
 
         It is indexed [x, y], with red towards +x. Outside the octant of real colours it is NaN.

@@ -191,13 +191,13 @@ def read_aligned_images(
 ) -> tuple[ImageArray, ImageArray]:
     """The reader of operations on two images of one shape, which share a layout and a mask."""
     first = ImageArray.of(a, **layout)
-    second = as_array(b, "image b")
-    if first.data.shape != second.shape:
+    second = b if isinstance(b, ImageArray) else replace(first, data=as_array(b, "image b"))
+    if first.data.shape != second.data.shape:
         raise ValueError(
-            f"The images have shapes {first.data.shape} and {second.shape}, and must be on one "
-            "grid. Resample one onto the other."
+            f"The images have shapes {first.data.shape} and {second.data.shape}, and must be on "
+            "one grid. Resample one onto the other."
         )
-    return first, replace(first, data=second)
+    return first, second
 
 
 def _resolve_joint_defaults(a: ImageArray, options: Options, progress: Progress) -> Options:

@@ -10,7 +10,10 @@ from .options import Parameter
 
 # Four columns short of a line, so that the text still fits once a stub file indents it.
 _WIDTH = 96
-_STARS: dict[Any, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+_STARS: dict[Any, str] = {
+    inspect.Parameter.VAR_POSITIONAL: "*",
+    inspect.Parameter.VAR_KEYWORD: "**",
+}
 _UNITS = {"pixels": "In pixels of the finest axis.", "intensity": "In the image's units.", None: ""}
 
 
@@ -47,6 +50,8 @@ def join_docstring(summary: str, sections: dict[str, str]) -> str:
 def _entry(parameter: Parameter) -> str:
     name = _STARS.get(parameter.kind, "") + parameter.name
     heading = f"{name} : {type_name(parameter.annotation)}"
+    if parameter.choices:
+        heading = f"{name} : {{{', '.join(map(repr, parameter.choices))}}}"
     if parameter.default is None:
         heading = f"{heading.removesuffix(' | None')}, optional"
     elif not parameter.required:

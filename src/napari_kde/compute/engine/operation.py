@@ -67,6 +67,9 @@ class Operation:
             if parameter.keyword_only and name in self.body_parameters and name != "progress"
         }
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run(self.bind(*args, **kwargs))
+
     def bind(self, /, *args: Any, **kwargs: Any) -> Options:
         """Every argument of a call by name, checked, with the defaults filled in."""
         try:
@@ -108,14 +111,18 @@ class Operation:
         """The result, for arguments that `bind` returned."""
         inputs, others = self.prepare(arguments)
         ready = inputs | others
-        for_body = {name: ready[name] for name in self.body_parameters}
-        bound = inspect.BoundArguments(self.signature, for_body)
-        result = self.body(*bound.args, **bound.kwargs)
+        if self.read:
+            result = self.body(**{name: ready[name] for name in self.body_parameters})
+        else:  # the body has the public signature, which may be variadic
+            bound = inspect.BoundArguments(self.signature, ready)
+            result = self.body(*bound.args, **bound.kwargs)
         return self.record(result, self, arguments | others) if self.record else result
 
 
 def operation_of(function: Any) -> Operation:
     """The record of a public function or method."""
+    if isinstance(function, Operation):
+        return function
     function = getattr(function, "__func__", function)
     if not callable(function) or function not in _REGISTRY:
         raise TypeError(f"{function!r} is not an operation of napari-kde.")
@@ -134,10 +141,10 @@ def describe(
     """
     own = declared_parameters(body)
     if forwards:
-        names = {parameter.name for parameter in own[:-1]}
-        inherited = [each for name, each in forwards.options.items() if name not in names]
-        own = [*inherited, *own[:-1]]
-        own.sort(key=lambda parameter: parameter.keyword_only)
+        own.pop()
+        named = {*forwards.inputs, "progress", *(parameter.name for parameter in own)}
+        own += [forwards.parameters[name] for name in forwards.body_parameters if name not in named]
+        own.sort(key=_prominence)
     of_reader = declared_parameters(read) if read else []
     inputs = [parameter for parameter in of_reader if not parameter.keyword_only]
     read_options = of_reader[len(inputs) :]
@@ -145,7 +152,8 @@ def describe(
     parameters = {parameter.name: parameter for parameter in own}
     for taken, declared in zip(own, inputs, strict=False):
         parameters[taken.name] = replace(declared, name=taken.name)
-    parameters |= {parameter.name: parameter for parameter in read_options}
+    for parameter in read_options:
+        parameters.setdefault(parameter.name, parameter)
     if "progress" in parameters:
         parameters["progress"] = parameters.pop("progress")  # it comes last
     return Operation(
@@ -161,12 +169,19 @@ def describe(
     )
 
 
+def _prominence(parameter: Parameter) -> tuple[bool, bool, bool]:
+    """A sort key that puts data first, then the main options, then the rest."""
+    if not parameter.keyword_only:
+        return False, False, False
+    return True, parameter.option.console_only, parameter.option.advanced
+
+
 def publish(operation: Operation, template: Callable[..., Any]) -> Callable[..., Any]:
     """Register an operation. Returns its public function, named and documented as `template`."""
 
     @functools.wraps(template)
     def public(*args: Any, **kwargs: Any) -> Any:
-        return operation.run(operation.bind(*args, **kwargs))
+        return operation(*args, **kwargs)
 
     public.__signature__ = operation.signature  # type: ignore[attr-defined]
     public.__doc__ = with_parameters(template.__doc__, operation.parameters.values())
@@ -211,8 +226,8 @@ def image_filter(
     """
 
     def decorate(plan: Callable[..., Stencil]) -> Callable[..., Array]:
-        def body(image: ImageArray, *data: Any, progress: Progress = None, **options: Any) -> Array:
-            return map_blocks(plan(image, *data, **options), image, progress)
+        def body(image: ImageArray, *, progress: Progress = None, **options: Any) -> Array:
+            return map_blocks(plan(image, **options), image, progress)
 
         described = describe(plan, read_image)
         progress = declared_parameters(body)[-2]

@@ -46,8 +46,10 @@ class Option:
     unit: Literal["pixels", "intensity"] | None = None
     # A layer may stand for an array with a role. An "image" is resampled onto the input's grid.
     role: Literal["image", "kernel"] | None = None
+    hint: str = ""  # added to the error for a value of the wrong class
     # The rest is for forms.
     label: str = ""  # if the parameter's name does not make a good one
+    choice_labels: tuple[str, ...] = ()  # likewise for its choices
     advanced: bool = False  # folded away
     console_only: bool = False  # left out
 
@@ -104,9 +106,8 @@ class Parameter:
             self._check_number(value)
         elif self._classes and not isinstance(value, self._classes):
             names = [each.__name__ for each in self._classes if each is not types.NoneType]
-            raise TypeError(
-                f"{self.name} must be of type {' or '.join(names)}, not {type(value).__name__}."
-            )
+            problem = f"must be of type {' or '.join(names)}, not {type(value).__name__}"
+            raise TypeError(f"{self.name} {problem}. {self.option.hint}".strip())
 
     @functools.cached_property
     def _takes_numbers(self) -> bool:

@@ -32,7 +32,7 @@ ImageLevels: TypeAlias = Annotated[
     ArrayLike, Option("A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.")
 ]
 ToWorld: TypeAlias = Annotated[
-    npt.ArrayLike | None,
+    ArrayLike | None,
     Option("The homogeneous matrix from the image's indices to the world. Default: identity."),
 ]
 

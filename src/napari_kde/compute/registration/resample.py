@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 from scipy import ndimage
 
-from ..engine.arrays import Array
+from ..engine.arrays import Array, ArrayLike
 from ..engine.blocks import Block, Tiling, make_blocks
 from ..engine.execute import assemble_blocks
 from ..engine.image import ImageArray, Region, by_channel
@@ -36,7 +35,7 @@ _MIN_BLOCK_PIXELS = 64
 def resample(
     image: ImageArray,
     matrix: Annotated[
-        npt.ArrayLike | Registration | Transform,
+        ArrayLike | Registration | Transform,
         Option(
             "From the image's spatial indices to the new grid's: a homogeneous matrix, a "
             "registration of two arrays, or one matrix for each index of the first stack axis."

@@ -1,6 +1,5 @@
 """The frame of every plot: napari's theme, a read-out under the cursor, and export."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from napari.utils.colormaps import ensure_colormap
 from napari.utils.notifications import show_error
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QPointF, QRectF, QSize
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from ..fields import plain_label
+from ..files import ask_for_file, write_csv, write_png
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
-COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
+COLORS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
 
 
 class _Graphics(pg.GraphicsLayoutWidget):
@@ -28,16 +28,18 @@ class _Graphics(pg.GraphicsLayoutWidget):
 
 
 class Canvas(QWidget):
-    """A subclass has `paint` draw what it holds, and gives a `table` and a `describe` of it."""
+    """A subclass implements `paint` and `table`, and may override `describe`."""
 
     def __init__(self, viewer: Viewer | None, height: int = 220) -> None:
         super().__init__()
-        self._viewer, self.graphics = viewer, _Graphics()
+        self._viewer = viewer
+        self.graphics = _Graphics()
         self.graphics.setMinimumHeight(height)
         self.graphics.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.graphics.ci.setContentsMargins(0, 0, 4, 0)
         self.plots: list[pg.PlotItem] = []
-        self.readout, self.controls = plain_label(" "), QHBoxLayout()
+        self.readout = plain_label(" ")
+        self.controls = QHBoxLayout()
         export = QPushButton("Export…", toolTip="Save the picture as PNG, or its numbers as CSV.")
         export.clicked.connect(self._ask_export)
         self.controls.addStretch(1)
@@ -53,6 +55,7 @@ class Canvas(QWidget):
             viewer.events.theme.connect(self._apply_theme)
 
     def paint(self) -> None:
+        """Draw the data that it holds."""
         raise NotImplementedError
 
     def table(self) -> dict[str, Any]:
@@ -85,7 +88,7 @@ class Canvas(QWidget):
         return pg.ViewBox(enableMenu=False)
 
     def title(self, plot: pg.PlotItem, text: str) -> None:
-        """The text is markup, so it must not be the user's."""
+        """Set a plot's title. The text is markup, so it must not be the user's."""
         plot.setTitle(text, color=self.ink, size="9pt")
         plot.titleLabel.setMinimumWidth(0)
 
@@ -101,17 +104,13 @@ class Canvas(QWidget):
     def export(self, path: str | Path) -> None:
         """Write the numbers if the name ends in .csv, and otherwise the picture."""
         if Path(path).suffix.lower() == ".csv":
-            columns = self.table()
-            with open(path, "w", newline="", encoding="utf-8") as file:
-                rows = zip(*(np.ravel(each).tolist() for each in columns.values()), strict=True)
-                csv.writer(file).writerows([list(columns), *rows])
-        elif not self.graphics.grab().save(str(path), "PNG"):
-            raise OSError(f"Could not write {path}.")
+            write_csv(path, self.table())
+        else:
+            write_png(path, self.graphics.grab())
 
     def _ask_export(self) -> None:
-        if path := ask_for_file(
-            self, "Export the plot", ["PNG picture (*.png)", "CSV table (*.csv)"]
-        ):
+        path = ask_for_file(self, "Export the plot", ["PNG picture (*.png)", "CSV table (*.csv)"])
+        if path:
             try:
                 self.export(path)
             except OSError as error:
@@ -129,8 +128,8 @@ def picture(
     values: np.ndarray, xs: Sequence[float], ys: Sequence[float], colormap: str
 ) -> pg.ImageItem:
     """Values indexed [x, y], spanning from the first to the last of `xs` and of `ys`."""
-    known = values[np.isfinite(values)]
-    low, high = (known.min(), known.max()) if known.size else (0, 1)
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
     item = pg.ImageItem(
         values, axisOrder="col-major", levels=(low, high if high > low else low + 1)
     )
@@ -139,21 +138,3 @@ def picture(
     )
     item.setRect(QRectF(xs[0], ys[0], xs[-1] - xs[0], ys[-1] - ys[0]))
     return item
-
-
-def ask_for_file(parent: QWidget, title: str, kinds: Sequence[str], saving: bool = True) -> str:
-    """A path, or nothing. The chosen kind's suffix is added before Qt asks about overwriting."""
-    dialog = QFileDialog(parent, title)
-    dialog.setNameFilters(kinds)
-    dialog.setAcceptMode(
-        QFileDialog.AcceptMode.AcceptSave if saving else QFileDialog.AcceptMode.AcceptOpen
-    )
-
-    def use_suffix(kind: str) -> None:
-        dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")"))
-
-    use_suffix(kinds[0])
-    dialog.filterSelected.connect(use_suffix)
-    path = dialog.selectedFiles()[0] if dialog.exec() else ""
-    dialog.deleteLater()
-    return str(path)

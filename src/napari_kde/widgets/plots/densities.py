@@ -13,8 +13,8 @@ from skimage.color import hsv2rgb
 
 from ...compute.densities.color import CHROMA_PLANE, MAP_RADIUS
 from ...compute.densities.selection import Space
-from ...layers.densities import SELECTION_COLOURS
-from .canvas import COLOURS, Canvas, picture
+from ...layers.selection import SELECTION_COLORS
+from .canvas import COLORS, Canvas, picture
 
 _COLORMAPS = ("magma", "viridis", "gray", "gray_r", "turbo")
 # The log scale shows this many decades below the peak.
@@ -199,7 +199,7 @@ class DensityPlot(Canvas):
         plot.vb.setMouseEnabled(y=False)
         plot.vb.setAutoVisible(y=True)
         for k, (name, density) in enumerate(self.results.items()):
-            pen = pg.mkPen(COLOURS[k % len(COLOURS)], width=2 if k == 0 else 1)
+            pen = pg.mkPen(COLORS[k % len(COLORS)], width=2 if k == 0 else 1)
             curve = plot.plot(
                 density.edges, self._scaled(density), stepMode="center", pen=pen, name=name
             )
@@ -256,7 +256,7 @@ class DensityPlot(Canvas):
         self._shape_items = []
         for k, shape in enumerate(shapes):
             for plot in self.plots:
-                item = self._shape_item(shape, SELECTION_COLOURS[k % len(SELECTION_COLOURS)])
+                item = self._shape_item(shape, SELECTION_COLORS[k % len(SELECTION_COLORS)])
                 plot.addItem(item, ignoreBounds=True)
                 self._shape_items.append((plot, item))
 

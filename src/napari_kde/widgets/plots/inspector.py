@@ -10,7 +10,7 @@ from napari import Viewer
 from qtpy.QtCore import Qt
 
 from ...compute import Explanation
-from .canvas import COLOURS, Canvas, picture
+from .canvas import COLORS, Canvas, picture
 
 
 class InspectorPlot(Canvas):
@@ -19,6 +19,11 @@ class InspectorPlot(Canvas):
     def __init__(self, viewer: Viewer) -> None:
         self.explanation: Explanation | None = None
         super().__init__(viewer, height=280)
+        self.clear()
+
+    def clear(self) -> None:
+        self.explanation = None
+        self.arrange(0)
         self.readout.setText("Point at the image.")
 
     def draw(self, explanation: Explanation, position: Sequence[int], averaged: bool) -> None:
@@ -57,7 +62,7 @@ class InspectorPlot(Canvas):
         *plane, y, x = center
         height, width = values.shape[-2:]
         plot.addItem(picture(values[tuple(plane)].T, (0, width), (0, height), colormap))
-        plot.plot([x + 0.5], [y + 0.5], symbol="+", symbolBrush=COLOURS[0], symbolPen=None)
+        plot.plot([x + 0.5], [y + 0.5], symbol="+", symbolBrush=COLORS[0], symbolPen=None)
         plot.showAxes(False)
         plot.setAspectLocked()
         plot.invertY()
@@ -74,7 +79,7 @@ class InspectorPlot(Canvas):
             pen=None,
             symbol="o",
             symbolSize=7,
-            symbolBrush=COLOURS[1],
+            symbolBrush=COLORS[1],
             symbolPen=None,
         )
         for value, style in (
@@ -82,7 +87,7 @@ class InspectorPlot(Canvas):
             (explanation.after, Qt.PenStyle.SolidLine),
         ):
             if math.isfinite(value):
-                plot.addLine(x=value, pen=pg.mkPen(COLOURS[0], style=style))
+                plot.addLine(x=value, pen=pg.mkPen(COLORS[0], style=style))
 
     def table(self) -> dict[str, Any]:
         if self.explanation is None:

@@ -8,9 +8,9 @@ import pyqtgraph as pg
 from napari import Viewer
 
 from ...compute import Landscape, Registration
-from .canvas import COLOURS, Canvas, picture
+from .canvas import COLORS, Canvas, picture
 
-_RED = COLOURS[4]
+_RED = COLORS[4]
 
 
 class LandscapePlot(Canvas):
@@ -33,7 +33,7 @@ class LandscapePlot(Canvas):
             plot = plots[k]
             peak = list(self.landscape.best(estimator).values())
             if len(names) == 1:
-                plot.plot(values[0], heights, pen=pg.mkPen(COLOURS[k % len(COLOURS)], width=2))
+                plot.plot(values[0], heights, pen=pg.mkPen(COLORS[k % len(COLORS)], width=2))
                 peak.append(heights.max())
                 y_label = "MI, nats"
             else:
@@ -74,7 +74,7 @@ class DriftPlot(Canvas):
         self.legend(plot)
         plot.setLabel("bottom", "frame")
         plot.setLabel("left", f"correction, {units[-1]}")
-        for color, (axis, shifts) in zip(COLOURS, self._shifts().items(), strict=False):
+        for color, (axis, shifts) in zip(COLORS, self._shifts().items(), strict=False):
             plot.plot(shifts, pen=pg.mkPen(color, width=2), name=axis)
         for frame, registration in enumerate(self.registrations):
             if not registration.reliable:

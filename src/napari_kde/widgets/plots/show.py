@@ -1,35 +1,47 @@
 """Showing a result from the console."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import napari
 import pyqtgraph as pg
 
-from ...compute import ChromaticityDensity
-from ...compute import JointDensity
-from ...compute import Landscape
-from .canvas import Canvas
+from ...compute import ChromaticityDensity, Density, HueDensity, JointDensity, Landscape
+from ...compute.engine.options import Option
+from ...layers.operation import layer_operation
 from .densities import DensityPlot
 from .registration import LandscapePlot
 
 
-def show(result: Any, polar: bool) -> Canvas:
-    """In a dock of the open viewer, or else in a window that lasts as long as it is kept."""
+@layer_operation()
+def plot(
+    result: Annotated[
+        Density | JointDensity | ChromaticityDensity | Landscape, Option("The result to draw.")
+    ],
+) -> Any:
+    """Draw a density or a landscape. `result.plot()` does the same.
+
+    Returns
+    -------
+    QWidget
+        The plot: in a dock of the open viewer, or else in a window that lasts while it is kept.
+    """
     viewer = napari.current_viewer()
     pg.mkQApp()
-    plot: Any = LandscapePlot(viewer) if isinstance(result, Landscape) else DensityPlot(viewer)
-    if isinstance(result, Landscape):
-        plot.draw(result)
-    elif isinstance(result, ChromaticityDensity):
-        plot.draw("chromaticity", {"density": result.map()})
-    else:
-        plot.draw(
-            "joint" if isinstance(result, JointDensity) else "hue" if polar else "value",
-            {"probability": result},
-        )
+    canvas: Any = LandscapePlot(viewer) if isinstance(result, Landscape) else DensityPlot(viewer)
+    match result:
+        case Landscape():
+            canvas.draw(result)
+        case ChromaticityDensity():
+            canvas.draw("chromaticity", {"density": result.map()})
+        case JointDensity():
+            canvas.draw("joint", {"probability": result})
+        case _:
+            canvas.draw(
+                "hue" if isinstance(result, HueDensity) else "value", {"probability": result}
+            )
     if viewer is None:
-        plot.resize(560, 420)
-        plot.show()
+        canvas.resize(560, 420)
+        canvas.show()
     else:
-        viewer.window.add_dock_widget(plot, name=f"Plot {len(viewer.window.dock_widgets) + 1}")
-    return plot
+        viewer.window.add_dock_widget(canvas, name=f"Plot {len(viewer.window.dock_widgets) + 1}")
+    return canvas

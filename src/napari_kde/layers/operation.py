@@ -1,0 +1,115 @@
+"""Operations on layers: how they take over a compute function's options, and record their call."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, TypeVar
+
+from napari.layers import Image, Layer
+
+from .. import __version__
+from ..compute.engine.operation import Operation, Resolver, describe, operation_of, publish
+from ..compute.engine.options import Option, Options
+from ..compute.engine.progress import Progress
+from .call import Call, Recorded
+from .layer_array import LayerArray
+from .regrid import companion, resample_onto
+
+R = TypeVar("R")
+
+METADATA_KEY = "napari_kde"
+
+
+def layer_operation(
+    read: Callable[..., Any] | None = None,
+    *,
+    forwards: Callable[..., Any] | None = None,
+    resolve: Resolver | None = None,
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Make a public function of the console. A layer that it returns records the call.
+
+    One that `forwards` to a compute function has that one's options, warm-up and, unless it is
+    given another, its resolver.
+    """
+
+    def decorate(body: Callable[..., R]) -> Callable[..., R]:
+        target = operation_of(forwards) if forwards else None
+        operation = replace(describe(body, read, target), resolve=resolve, record=_record)
+        if target:
+            parameters = {
+                name: replace(each, types=(Image, *each.types)) if each.option.role else each
+                for name, each in operation.parameters.items()
+            }
+            operation = replace(operation, parameters=parameters, warm_up=target.warm_up)
+            if target.resolve and not resolve:
+                operation = replace(operation, resolve=functools.partial(_resolve, target))
+        return publish(operation, body)
+
+    return decorate
+
+
+def compute_options(function: Callable[..., Any], array: LayerArray, options: Options) -> Options:
+    """Those of the options that a compute function's body takes, with arrays in place of layers."""
+    target = operation_of(function)
+    converted = {name: options[name] for name in target.body_parameters if name in options}
+    for name, value in converted.items():
+        role = target.parameters[name].option.role
+        if role == "kernel" and isinstance(value, Layer):
+            converted[name] = LayerArray.of(value).data
+        elif role == "image" and value is not None:
+            values = resample_onto(companion(value, array, name), array)
+            if values.ndim > array.layer.ndim and array.layer_channel_axis is not None:
+                values = values.mean(axis=-1)  # compute takes only one channel axis
+            converted[name] = values
+    return converted
+
+
+def _resolve(target: Operation, data: Any, options: Options, progress: Progress) -> Options:
+    """A compute function's resolver, on what a reader of layers returned."""
+    assert target.resolve
+    if not isinstance(data, LayerArray):
+        return target.resolve(data, options, progress)
+    return target.resolve(data.image, compute_options(target, data, options), progress) | {
+        "channel_axis": data.layer_channel_axis
+    }
+
+
+def _record(result: Any, operation: Operation, arguments: Options) -> Any:
+    """Give each new layer its provenance. That names other layers, so it keeps none alive."""
+    call = Call(operation, {name: x for name, x in arguments.items() if name != "progress"})
+    if isinstance(result, Recorded):
+        return replace(result, call=call)
+    for layer in result if isinstance(result, tuple) else [result]:
+        if isinstance(layer, Layer):
+            provenance = {
+                "call": call.to_python(),
+                "json": call.to_json(),
+                "options": call.options,
+                "version": __version__,
+            }
+            layer.metadata = {METADATA_KEY: provenance}
+    return result
+
+
+@layer_operation()
+def settings(
+    function: Annotated[Callable[..., Any], Option("A function of `napari_kde`.")],
+    *data: Annotated[Any, Option("What it would be called with.")],
+    **options: Annotated[Any, Option("Its options. Those that are given stay as they are.")],
+) -> Options:
+    """The options that a function would use, with every automatic value filled in.
+
+    Passing them back gives the same result as leaving them out.
+    """
+    target = operation_of(function)
+    if target.record is None:
+        raise TypeError(f"For {target.name} on arrays, use napari_kde.compute.settings.")
+    _, resolved = target.prepare(target.bind(*data, **options))
+    of_method = target.forwards.options if target.forwards else {}
+    return {
+        name: value
+        for name, value in resolved.items()
+        if target.parameters[name].keyword_only
+        and name != "progress"
+        and (name in of_method or value is not target.parameters[name].default)
+    }

@@ -1,0 +1,126 @@
+"""From a density back to the image: the pixels with chosen values, and isocontours."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from napari.layers import Image, Labels, Shapes
+from napari.utils import CyclicLabelColormap
+from skimage import measure
+
+from .. import compute
+from ..compute.engine.image import ImageArray
+from ..compute.engine.options import Option, Options
+from ..compute.engine.progress import Progress
+from .densities import OtherChannel, paired_values, read_values
+from .layer_array import LayerArray
+from .multiscale import source_levels
+from .operation import compute_options, layer_operation
+from .output_layers import labels_like
+from .readers import Channel, read_layer
+from .regrid import channel_mean
+
+# One for each label in turn. They are bright, so that they show on an image and on a plot.
+SELECTION_COLORS = ("#00e5ff", "#ffd600", "#76ff03", "#ff4081", "#ff9100", "#b388ff")
+# A selection with more pixels than this is lazy, so that it shows at once.
+_MAX_EAGER_SELECTION = 2**23
+_MAX_CONTOURED_PIXELS = 2048**2
+_MAX_CONTOURS = 300
+# In pixels: how far a simplified contour may stray from the exact one.
+_CONTOUR_TOLERANCE = 0.1
+
+_Other: TypeAlias = Annotated[
+    Image | Labels | None, Option("For a joint density, its second layer.")
+]
+
+
+def _selected_from(array: LayerArray, options: Options) -> ImageArray:
+    """The values whose density the shapes were drawn on."""
+    if (options["space"] == "joint") != (options["other"] is not None):
+        raise ValueError("space='joint' and the second layer, other, go together.")
+    if options["space"] == "value":
+        return array.one_channel(options["channel"]).image
+    if options["other"] is None:
+        return array.image
+    a, b = paired_values(array, options["channel"], options["other"], options["other_channel"])
+    mask = None if a.mask is None else a.mask[..., None]
+    return replace(a, data=np.stack([a.data, b.data], axis=-1), channel_axis=a.data.ndim, mask=mask)
+
+
+def _resolve_defaults(array: LayerArray, options: Options, progress: Progress) -> Options:
+    image = _selected_from(array.chunked(_MAX_EAGER_SELECTION), options)
+    own = compute_options(compute.select, array, options)
+    return compute.settings(compute.select, image, **own)
+
+
+@layer_operation(read_layer, forwards=compute.select, resolve=_resolve_defaults)
+def select(
+    layer: LayerArray,
+    *,
+    other: _Other = None,
+    channel: Channel = None,
+    other_channel: OtherChannel = None,
+    progress: Progress = None,
+    **options: Any,
+) -> Labels:
+    """The pixels whose values lie in shapes drawn on a density.
+
+    Returns
+    -------
+    Labels
+        One label for each shape, from 1, and 0 elsewhere.
+    """
+    reading = options | {"other": other, "channel": channel, "other_channel": other_channel}
+    levels = [
+        compute.select(_selected_from(level, reading), **options, progress=progress)
+        for level in source_levels(layer.chunked(_MAX_EAGER_SELECTION))
+    ]
+    colormap = CyclicLabelColormap(["transparent", *SELECTION_COLORS])
+    return labels_like(layer, levels, "selection", colormap=colormap)
+
+
+@layer_operation(read_values)
+def isocontours(
+    layer: LayerArray,
+    values: Annotated[Sequence[float], Option("The values at which to draw them.")],
+) -> Shapes:
+    """The lines along which one plane of a layer has these values.
+
+    Noise makes a great many tiny ones, so only the 300 longest at each value are kept.
+
+    Returns
+    -------
+    Shapes
+        Paths, with the feature `value`.
+    """
+    in_plane = list(layer.spatial_axes[-2:])
+    shape = [layer.shape[axis] for axis in in_plane]
+    plane = channel_mean(layer.values, layer.channel_axis)
+    if plane.size > min(math.prod(shape), _MAX_CONTOURED_PIXELS):
+        raise ValueError(
+            f"Isocontours are drawn on one plane of up to {_MAX_CONTOURED_PIXELS:,} pixels, not on "
+            f"{plane.shape}. Choose a region or a level."
+        )
+    plane = np.asarray(plane, float).reshape(shape)
+    to_layer_axes = np.eye(layer.layer.ndim)[in_plane]
+    paths = []
+    path_values = []
+    colors = []
+    for number, value in enumerate(values):
+        contours = sorted(measure.find_contours(plane, value), key=len, reverse=True)
+        for contour in contours[:_MAX_CONTOURS]:
+            paths.append(measure.approximate_polygon(contour, _CONTOUR_TOLERANCE) @ to_layer_axes)
+            path_values.append(float(value))
+            colors.append(SELECTION_COLORS[number % len(SELECTION_COLORS)])
+    return Shapes(
+        paths,
+        ndim=layer.layer.ndim,
+        shape_type="path",
+        features={"value": path_values},
+        edge_color=colors or "white",
+        edge_width=max(0.5, max(shape) / 800),
+        name=f"{layer.layer.name} isocontours",
+        **layer.geometry,
+    )

@@ -1,0 +1,45 @@
+"""Asking for a file, and writing tables and pictures."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QBuffer
+from qtpy.QtGui import QPixmap
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from ..compute.engine.files import replacing
+
+
+def ask_for_file(parent: QWidget, title: str, kinds: Sequence[str], saving: bool = True) -> str:
+    """A path, or nothing. The chosen kind's suffix is added before Qt asks about overwriting."""
+    dialog = QFileDialog(parent, title)
+    dialog.setNameFilters(kinds)
+    modes = QFileDialog.AcceptMode
+    dialog.setAcceptMode(modes.AcceptSave if saving else modes.AcceptOpen)
+
+    def use_suffix(kind: str) -> None:
+        dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")"))
+
+    use_suffix(kinds[0])
+    dialog.filterSelected.connect(use_suffix)
+    path = dialog.selectedFiles()[0] if dialog.exec() else ""
+    dialog.deleteLater()
+    return str(path)
+
+
+def write_csv(path: str | Path, columns: Mapping[str, Any]) -> None:
+    """Write a table of numbers."""
+    rows = zip(*(np.ravel(column).tolist() for column in columns.values()), strict=True)
+    with replacing(path) as staged, staged.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(columns), *rows])
+
+
+def write_png(path: str | Path, picture: QPixmap) -> None:
+    """Write a picture. Python writes the bytes, because Qt does not say why a write failed."""
+    buffer = QBuffer()
+    picture.save(buffer, "PNG")
+    with replacing(path) as staged:
+        staged.write_bytes(buffer.data().data())
