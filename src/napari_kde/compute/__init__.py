@@ -6,6 +6,7 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "common.noise": ["ChannelNoise", "NoiseModel", "estimate_noise"],
         "densities.color": ["ChromaticityDensity", "chromaticity_density", "hue_density"],
         "densities.density": ["density", "joint_density", "mutual_information"],
         "densities.results": ["Density", "HueDensity", "JointDensity"],

@@ -1,112 +1,183 @@
-"""How noisy an image is, at each level of brightness."""
+"""The noise model that every automatic option uses."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engine import sampling
-from ..engine.image import by_channel
+from ..engine.image import ImageArray, Triple
+from ..engine.operation import image_operation
+from .noise_fitting import PATCH, WHITE, Patches, fit_banding, fit_noise
 
-_PATCH = 6
-_STRIDE = 2
-_LEVELS = 12
-_PATCHES_PER_LEVEL = 300
-# Of the patches at one level, the share with the least structure gives the noise.
-_QUIET_SHARE = 0.4
-# A patch this many times as rough as most holds a hot pixel.
-_OUTLIER = 8
-# Noise below this share of the image's spread is only rounding.
+# Noise below this fraction of the image's range is only rounding.
 _NOISELESS = 1e-5
-# What stands in for the noise of an image that has none, as a share of its spread.
-_LIGHT = 0.01
+# What stands in for the noise of an image that has none, as a fraction of its range.
+_STAND_IN = 0.01
+# Values are clipped to this many ranges, so that their powers fit in float32.
+_MAX_VALUE = 1e6
+# Banding this many times as strong as the other noise is a pattern in the specimen.
+_MAX_BANDING = 3
 
 
-@dataclass(frozen=True)
-class Noise:
-    """A sample of tiles, measured."""
+@dataclass(frozen=True, eq=False)
+class ChannelNoise:
+    """The noise of one channel. All but `autocorrelation` is in the image's units."""
 
-    level: np.ndarray  # each channel's root-mean-square noise, in the image's units; never 0
-    noisy: bool  # false if every level only stands in
-    tiles: np.ndarray  # centred, in units of `level`, with hot pixels missing
-    variance: np.ndarray  # at each of their pixels, in the same units
+    sigma: float  # the standard deviation at `brightness`; 0 if there is no noise
+    brightness: float  # where the variance is the image's mean variance
+    gain: float  # the growth of variance with brightness: for photon noise, one photon's value
+    min_sigma: float  # the standard deviation does not fall below this
+    autocorrelation: np.ndarray  # within a plane, at lags of -7 to 7 along each axis
+    banding: tuple[float, float]  # the standard deviations of the offsets of rows and of columns
+    value_range: float  # of the channel, apart from outliers
+
+    @property
+    def white(self) -> bool:
+        """Whether the noise of each pixel is independent of its neighbours'."""
+        return np.count_nonzero(self.autocorrelation) == 1
+
+    def sigma_at(self, values: np.ndarray) -> np.ndarray:
+        """The standard deviation at each of these noise-free values."""
+        variance = self.sigma**2 + self.gain * (values - self.brightness)
+        return np.sqrt(np.maximum(variance, self.min_sigma**2))
+
+    def __str__(self) -> str:
+        if not self.sigma:
+            return "no noise"
+        parts = [f"noise of σ = {self.sigma:.3g}"]
+        if self.gain:
+            parts.append(f"{'rising' if self.gain > 0 else 'falling'} with brightness")
+        if not self.white:
+            parts.append("correlated")
+        for name, sigma in zip(("row", "column"), self.banding, strict=True):
+            if sigma:
+                parts.append(f"{name} banding of {sigma:.3g}")
+        return ", ".join(parts)
 
 
-def measure(tiles: np.ndarray) -> Noise:
-    """The noise of tiles that are (tile, channel, z, y, x)."""
-    spread = by_channel(sampling.robust_range(tiles))
-    tiles = np.clip((tiles - by_channel(sampling.typical_value(tiles))) / spread, -1e6, 1e6)
-    size, axis = np.abs(tiles), 2 + int(np.argmax(tiles.shape[2:]))
-    beside = np.fmax(np.roll(size, 1, axis), np.roll(size, -1, axis))
-    hot = (size > np.fmax(2, _OUTLIER * beside)).any(axis=1, keepdims=True)
-    tiles = np.where(hot, np.nan, tiles)
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    """The noise of an image. As a string, it is a description in one line."""
 
-    variance = np.stack([_variances(channel) for channel in tiles.swapaxes(0, 1)], axis=1)
-    over = (0, 2, 3, 4)
-    level = by_channel(np.sqrt(variance.sum(over) / np.maximum((variance > 0).sum(over), 1)))
-    noisy = level > _NOISELESS
-    # In steps of a fourth of an octave, so that a few changed pixels leave the level as it was.
-    level = 2 ** (np.round(4 * np.log2(np.where(noisy, level, _LIGHT))) / 4)
-    return Noise((level * spread).ravel(), bool(noisy.any()), tiles / level, variance / level**2)
+    channels: tuple[ChannelNoise, ...]
+    channel_correlation: np.ndarray  # (channel, channel), of the noise at one pixel
+    axes: Triple  # an order of (z, y, x) whose last two are the plane of `autocorrelation`
+
+    @property
+    def noisy(self) -> bool:
+        """Whether any channel has noise."""
+        return any(channel.sigma for channel in self.channels)
+
+    @property
+    def level(self) -> np.ndarray:
+        """Each channel's standard deviation, as a unit for bandwidths.
+
+        It is never 0: a small fraction of the range stands in where there is no noise. It moves in
+        steps of a quarter octave, so that a few changed pixels leave it as it was.
+        """
+        ranges = np.array([channel.value_range for channel in self.channels])
+        sigmas = np.array([math.hypot(each.sigma, *each.banding) for each in self.channels])
+        fractions = np.where(sigmas > 0, sigmas / ranges, _STAND_IN)
+        return ranges * 2 ** (np.round(4 * np.log2(fractions)) / 4)
+
+    def level_after(self, taps: Sequence[np.ndarray]) -> np.ndarray:
+        """`level` after a separable filter with these taps along z, y and x."""
+        across, *in_plane = (taps[axis] for axis in self.axes)
+        y, x = (np.correlate(np.pad(row, PATCH - 1), row, "valid") for row in in_plane)
+        kept = [y @ channel.autocorrelation @ x for channel in self.channels]
+        return self.level * np.sqrt(np.maximum(kept, _NOISELESS) * (across @ across))
+
+    def __str__(self) -> str:
+        if len(self.channels) == 1:
+            return str(self.channels[0])
+        return "; ".join(f"channel {k}: {channel}" for k, channel in enumerate(self.channels))
 
 
-def _variances(tiles: np.ndarray) -> np.ndarray:
-    """The noise variance at each pixel of one channel's tiles, (tile, z, y, x).
+@image_operation()
+def estimate_noise(image: ImageArray) -> NoiseModel:
+    """Measure an image's noise: its variance at each brightness, its correlation, and banding.
 
-    Small patches are split into low and high spatial frequencies, which white noise fills
-    independently. So choosing the patches that are quiet at low frequencies avoids edges and
-    texture, without biasing the power at high ones. That is done at each level of brightness,
-    since photon noise grows with the signal. A pixel in a flat patch, such as a saturated area or
-    a zero background, has no noise.
+    It is measured in the smoothest parts of a bounded, repeatable sample, so that edges and texture
+    are not taken for noise. Every automatic option uses the same model.
+
+    Returns
+    -------
+    NoiseModel
+        `.channels` has the figures for each channel, and `print` describes it in a line.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(100, 5, (200, 200))
+    >>> round(estimate_noise(image).channels[0].sigma)
+    5
     """
-    order = (0, *(np.argsort(tiles.shape[1:], kind="stable") + 1))
-    planes = tiles.transpose(order).reshape(-1, *sorted(tiles.shape[1:])[1:])
-    height, width = (min(_PATCH, n) for n in planes.shape[1:])
-    if height * width < 4:
-        return np.zeros(tiles.shape)
-    patches = sliding_window_view(planes, (height, width), axis=(1, 2))[:, ::_STRIDE, ::_STRIDE]
-    grid, patches = patches.shape[:3], patches.reshape(-1, height * width)
+    return noise_of(image)
 
-    level = patches.mean(axis=1)
-    spectrum = (patches - level[:, None]) @ np.kron(_cosines(height), _cosines(width)).T
-    frequency = np.add.outer(np.arange(height) / height, np.arange(width) / width).ravel()
-    is_high = frequency >= np.median(frequency)
-    low, high = (spectrum[:, ~is_high] ** 2).sum(axis=1), (spectrum[:, is_high] ** 2).mean(axis=1)
 
-    lively = patches.min(axis=1) < patches.max(axis=1)  # false with a NaN too
-    if not lively.any():
-        return np.zeros(tiles.shape)
-    ranked = np.flatnonzero(lively)[np.argsort(level[lively], kind="stable")]
-    centres, powers = [], []
-    for group in np.array_split(ranked, np.clip(len(ranked) // _PATCHES_PER_LEVEL, 1, _LEVELS)):
-        quiet = group[low[group] <= np.quantile(low[group], _QUIET_SHARE)]
-        power = high[quiet]
-        centres.append(np.median(level[quiet]))
-        powers.append(power[power <= _OUTLIER * np.median(power)].mean())
+def noise_of(image: ImageArray) -> NoiseModel:
+    """The noise of an image's sample. It is measured once for each image."""
+    if "noise" not in image.cache:
+        image.cache["noise"] = measure(*sampling.sample_tiles([image]))
+    return image.cache["noise"]
 
-    found = np.where(lively, _curve(level, np.array(centres), np.array(powers)), 0).reshape(grid)
-    rows, columns = (
-        np.clip((np.arange(n) - (side - _STRIDE) // 2) // _STRIDE, 0, count - 1)
-        for n, side, count in zip(planes.shape[1:], (height, width), grid[1:], strict=True)
+
+def measure(tiles: np.ndarray) -> NoiseModel:
+    """The noise of tiles that are (tile, channel, z, y, x), with NaN at missing pixels."""
+    axes = _plane_axes(tiles.shape[2:])
+    by_channel = tiles.transpose(1, 0, *(2 + axis for axis in axes))
+    by_channel = by_channel.reshape(len(by_channel), -1, *by_channel.shape[3:])
+    offsets = sampling.typical_value(tiles)
+    ranges = sampling.robust_range(tiles)
+    normalized = (by_channel - offsets[:, None, None, None]) / ranges[:, None, None, None]
+    planes = normalized.clip(-_MAX_VALUE, _MAX_VALUE).astype(np.float32, order="C")
+    channels = tuple(map(_measure_channel, planes, offsets.tolist(), ranges.tolist()))
+    return NoiseModel(channels, _channel_correlation(planes), axes)
+
+
+def _plane_axes(shape: Sequence[int]) -> Triple:
+    """(z, y, x), unless the image is too thin along y or x and thicker along z."""
+    thinnest = int(np.argmin(np.minimum(shape, PATCH)))
+    y, x = (axis for axis in range(3) if axis != thinnest)
+    return thinnest, y, x
+
+
+def _measure_channel(planes: np.ndarray, offset: float, unit: float) -> ChannelNoise:
+    """The noise of planes that hold `(value - offset) / unit`."""
+    noiseless = ChannelNoise(0.0, offset, 0.0, 0.0, WHITE, (0.0, 0.0), unit)
+    patches = Patches.of(planes)
+    if patches is None:
+        return noiseless
+    line, autocorrelation = fit_noise(patches)
+    variance = float(line.at(patches.brightness).mean(dtype=float))
+    sigma = math.sqrt(variance)
+    if sigma < _NOISELESS:
+        return noiseless
+    brightness = (variance - line.intercept) / line.gain if line.gain else 0.0
+    bandings = (fit_banding(planes), fit_banding(planes.swapaxes(1, 2)))
+    rows, columns = (each * unit if each < _MAX_BANDING * sigma else 0.0 for each in bandings)
+    return ChannelNoise(
+        sigma=sigma * unit,
+        brightness=offset + brightness * unit,
+        gain=line.gain * unit,
+        min_sigma=math.sqrt(line.minimum) * unit,
+        autocorrelation=autocorrelation,
+        banding=(rows, columns),
+        value_range=unit,
     )
-    at_pixels = found[:, rows][:, :, columns]
-    return at_pixels.reshape([tiles.shape[k] for k in order]).transpose(np.argsort(order))
 
 
-def _curve(level: np.ndarray, centres: np.ndarray, powers: np.ndarray) -> np.ndarray:
-    """Between the measured levels, interpolated. Beyond them, growing as it does across them.
+def _channel_correlation(planes: np.ndarray) -> np.ndarray:
+    """The correlation between channels of their finest detail, from its signs.
 
-    The brightest pixels are too few to measure, and have the most photon noise.
+    Signs keep edges and hot pixels from outweighing the noise. For Gaussian noise, the mean product
+    of two signs is 2 / π times the arcsine of the correlation.
     """
-    weights = 1 / np.maximum(powers, powers.max() / 100 + 1e-100) ** 2
-    across = centres - np.average(centres, weights=weights)
-    slope = np.sum(weights * across * powers) / (np.sum(weights * across**2) or 1)
-    span = centres[-1] - centres[0]
-    beyond = np.clip(level - np.clip(level, centres[0], centres[-1]), -4 * span, 4 * span)
-    return np.interp(level, centres, powers) + np.maximum(slope * beyond, 0)
-
-
-def _cosines(length: int) -> np.ndarray:
-    """The orthonormal basis of the discrete cosine transform, one row a frequency."""
-    basis = np.cos(np.pi * np.outer(np.arange(length), np.arange(length) + 0.5) / length)
-    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
+    if len(planes) == 1:
+        return np.ones((1, 1))
+    signs = np.nan_to_num(np.sign(np.diff(np.diff(planes, 2, axis=2), 2, axis=3)))
+    signs = signs.reshape(len(planes), -1)
+    products = np.einsum("ap,bp->ab", signs, signs).astype(float) + np.eye(len(planes))
+    norms = np.sqrt(products.diagonal())
+    return np.sin(np.pi / 2 * products / np.outer(norms, norms))

@@ -16,7 +16,7 @@ from .weighted_mean import Weights, weighted_mean
 _SEARCH_SPACE = SearchSpace(
     "sigma_spatial",
     "sigma_range",
-    sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0),
+    sizes=(0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 3.5),
     initial_size=1.5,
     initial_factor=2.4,
 )

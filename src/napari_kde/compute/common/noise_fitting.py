@@ -1,0 +1,265 @@
+"""Fitting the noise model to a sample: variance against brightness, spectrum, and banding.
+
+Small square patches are split into spatial frequencies by the discrete cosine transform (DCT).
+Noise gives each frequency an independent coefficient, while edges and texture raise the low ones
+together, and those of the patches around. So patches can be chosen as quiet by their low
+frequencies and their neighbours, without biasing the power that is then measured in them.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from numpy.lib.stride_tricks import sliding_window_view
+
+PATCH = 8
+"""The side of a patch. Correlation is modelled between pixels that can share one."""
+
+WHITE = np.pad([[1.0]], PATCH - 1)
+"""The autocorrelation of white noise."""
+
+# Smaller patches are tried if there are fewer whole ones than this.
+_MIN_PATCHES = 100
+# The quantiles of brightness between which variance is measured. Bright pixels are few.
+_BIN_EDGES = np.array([0, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.975, 1])
+_MIN_BIN_PATCHES = 8
+_QUIET_FRACTION = 0.2
+# How much a patch's own low frequencies count against it, beside those of its neighbours.
+_OWN_WEIGHT = 0.3
+# A quiet patch with this many times the median power holds a hot pixel or an edge.
+_OUTLIER = 4
+_STRUCTURE_OUTLIER = 2.5  # the same, at low frequencies
+# A bin's weight in the fit is halved at these relative distances above and below the line.
+_TOLERANCE_ABOVE = 0.08
+_TOLERANCE_BELOW = 0.2
+# Variance counts as constant unless the brightest bin's differs by this factor from the darkest's.
+_MIN_VARIANCE_RATIO = 1.4
+_CONSTANT_QUANTILE = 0.4  # of the bins' variances, which is then taken
+# A drawing has this fraction of its pixels equal to the next even where it is not flat.
+_DRAWING_REPEATS = 0.6
+
+# The logarithm of the spectrum is a series of cosines with these lags along y and x.
+_LAGS = np.array([(0, 0), (0, 1), (1, 0), (1, 1), (0, 2), (2, 0), (0, 3), (3, 0), (0, 4), (4, 0)])
+_LAG_PENALTIES = np.diag([0, 0, 0, 0.5, 0.5, 0.5, 1, 1, 1.5, 1.5])
+# A coefficient's weight in that fit is halved at this log ratio above it.
+_SPECTRUM_TOLERANCE = 0.15
+_MIN_RELATIVE_POWER = 1e-5
+# Each coefficient's frequency is the sum of its indices. The lowest hold signal in any patch, and
+# those that are constant along rows or columns hold banding.
+_INDICES = np.indices((PATCH, PATCH)).reshape(2, -1)
+_FREQUENCY = _INDICES.sum(axis=0)
+_TRUSTED = _FREQUENCY >= 3
+_UPPER_HALF = (_FREQUENCY >= PATCH - 1) & _INDICES.all(axis=0)
+_HIGHEST = _FREQUENCY >= 11
+# Noise is white unless its log power varies by this much over the upper half of the frequencies.
+_MIN_COLOR = 0.2
+# Correlation that sums to more pixels than this is smooth structure.
+_MAX_CORRELATION_AREA = 16
+# The largest covariance of the log power of two bands, over the squared correlation, in noise.
+_MAX_DEPENDENCE = 0.19
+
+# Rows are banded if their two halves' sum has this many times the variance of their difference.
+_MIN_BANDING_RATIO = 2.5
+_MIN_BANDING_ROWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """The patches of one channel that can show noise: those that are whole and not flat."""
+
+    brightness: np.ndarray
+    power: np.ndarray  # (patch, frequency): the squared DCT coefficients
+    low: np.ndarray  # the mean power of the lower and of the upper half of the frequencies
+    high: np.ndarray
+    usable: np.ndarray  # (plane, y, x): where they lie in the grid of all patches
+
+    @classmethod
+    def of(cls, planes: np.ndarray) -> "Patches | None":
+        """The patches of float32 planes, (plane, y, x). None if they show no noise."""
+        for side in (PATCH, PATCH // 2, PATCH // 4):
+            shape = (min(side, planes.shape[1]), min(side, planes.shape[2]))
+            windows = sliding_window_view(planes, shape, (1, 2))[:, :: side // 2, :: side // 2]
+            pixels = windows.reshape(*windows.shape[:3], -1)
+            # With its first pixel subtracted, a flat patch has a power of exactly 0.
+            coefficients = (pixels - pixels[..., :1]) @ dct_basis(*shape).T
+            if np.isfinite(coefficients[..., 0]).sum() >= _MIN_PATCHES:
+                break
+        if pixels.shape[-1] < 2:
+            return None
+        power = np.square(coefficients)
+        frequency = np.add.outer(*map(np.arange, shape)).ravel()
+        is_high = frequency >= max(np.median(frequency), 1)
+        is_low = ~is_high & (frequency > 0)
+        high = power @ (is_high / is_high.sum()).astype(np.float32)
+        low = power @ (is_low / max(is_low.sum(), 1)).astype(np.float32)
+        brightness = pixels[..., 0] + coefficients[..., 0] / np.sqrt(pixels.shape[-1])
+        usable = high > 0  # false with a missing pixel too
+        if not usable.any():
+            return None
+        # A few photons leave most pixels equal too, but fill all frequencies alike.
+        some = pixels[usable][:: usable.sum() // _MIN_PATCHES + 1]
+        repeats = np.median(np.mean(some[:, 1:] == some[:, :-1], axis=1))
+        if repeats > _DRAWING_REPEATS and np.median(low[usable] / high[usable]) > 2:
+            return None
+        return cls(brightness[usable], power[usable], low[usable], high[usable], usable)
+
+    def neighbor_mean(self, values: np.ndarray) -> np.ndarray:
+        """For each patch, the mean of a value over the patches that border it without overlap."""
+        grids = np.zeros((2, *self.usable.shape), np.float32)
+        grids[0, self.usable] = values
+        grids[1, self.usable] = 1
+        padded = np.pad(grids, ((0, 0), (0, 0), (2, 2), (2, 2)))
+        rows = padded[..., :-4, :] + padded[..., 2:-2, :] + padded[..., 4:, :]
+        sums, counts = (rows[..., :-4] + rows[..., 2:-2] + rows[..., 4:] - grids)[:, self.usable]
+        return np.where(counts > 0, sums / np.maximum(counts, 1), values)
+
+
+class VarianceLine(NamedTuple):
+    """Variance against brightness: a straight line that levels off at a minimum."""
+
+    gain: float
+    intercept: float
+    minimum: float
+
+    def at(self, brightness: np.ndarray) -> np.ndarray:
+        return np.maximum(self.gain * brightness + self.intercept, self.minimum)
+
+
+@functools.cache
+def dct_basis(*shape: int) -> np.ndarray:
+    """The orthonormal DCT of a flattened patch of this shape, with one frequency in each row."""
+    bases = [scipy.fft.dct(np.eye(length), norm="ortho", axis=0) for length in shape]
+    return functools.reduce(np.kron, bases).astype(np.float32)
+
+
+def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
+    """The noise's variance against brightness, and its autocorrelation."""
+    line = _fit_variance(patches)
+    if patches.power.shape[1] != PATCH**2 or len(patches.power) < _MIN_PATCHES:
+        return line, WHITE
+    variance = line.at(patches.brightness)
+    structure = patches.low / variance
+    quiet = _quietest(patches.neighbor_mean(structure), _MIN_PATCHES // 2)
+    quiet = quiet[structure[quiet] <= _STRUCTURE_OUTLIER * np.median(structure[quiet])]
+    power = patches.power[quiet] / variance[quiet, None]
+    mean_power = power.mean(axis=0, dtype=float)
+    mean_power = np.maximum(mean_power, _MIN_RELATIVE_POWER * mean_power[1:].max())
+    if np.log(mean_power[_UPPER_HALF]).std() < _MIN_COLOR:
+        return line, WHITE
+
+    covariance = _fit_spectrum(mean_power)
+    total = covariance[PATCH - 1, PATCH - 1]
+    if _is_noise(covariance / total, power / mean_power):
+        return VarianceLine(*np.multiply(line, total).tolist()), covariance / total
+    # Texture fills even the quiet patches. Noise is no stronger than the least power anywhere.
+    bound = min(line.minimum, variance[quiet].mean() * mean_power[_HIGHEST].mean())
+    return VarianceLine(0.0, float(bound), float(bound)), WHITE
+
+
+def _fit_variance(patches: Patches) -> VarianceLine:
+    """The power of the high frequencies in quiet patches, against their brightness."""
+    order = np.argsort(patches.brightness, kind="stable")
+    bins = np.split(order, (_BIN_EDGES[1:-1] * len(order)).astype(int))
+    bins = [each for each in bins if len(each) >= _MIN_BIN_PATCHES] or [order]
+    rough = _fit_line(patches, bins, patches.low)
+    # Once the noise is roughly known, neighbours of another brightness can be compared.
+    structure = patches.low / rough.at(patches.brightness)
+    return _fit_line(patches, bins, patches.neighbor_mean(structure) + _OWN_WEIGHT * structure)
+
+
+def _fit_line(patches: Patches, bins: list[np.ndarray], structure: np.ndarray) -> VarianceLine:
+    """A robust line through the patches of each bin that have the least `structure`."""
+    points = []
+    for members in bins:
+        quiet = members[_quietest(structure[members], _MIN_BIN_PATCHES)]
+        high = patches.high[quiet]
+        quiet = quiet[high <= _OUTLIER * np.sort(high)[len(high) // 2]]
+        points.append((patches.brightness[quiet].mean(), patches.high[quiet].mean(), len(quiet)))
+    brightness, variance, counts = np.array(points, float).T
+
+    # Texture only ever adds power, so bins above the line are trusted less than those below it.
+    fitted = variance
+    for _ in range(6):
+        residual = variance / fitted - 1
+        tolerance = np.where(residual > 0, _TOLERANCE_ABOVE, _TOLERANCE_BELOW)
+        weights = counts / (1 + (residual / tolerance) ** 2) / np.maximum(fitted, variance / 2) ** 2
+        weights /= weights.sum()
+        centered = brightness - weights @ brightness
+        gain = weights @ (centered * variance) / (weights @ centered**2 or 1)
+        intercept = weights @ (variance - gain * brightness)
+        line = VarianceLine(float(gain), float(intercept), float(variance.min()))
+        fitted = line.at(brightness)
+    if fitted.max() > _MIN_VARIANCE_RATIO * fitted.min():
+        return line
+    constant = float(np.quantile(np.repeat(variance, counts.astype(int)), _CONSTANT_QUANTILE))
+    return VarianceLine(0.0, constant, constant)
+
+
+def _quietest(structure: np.ndarray, at_least: int) -> np.ndarray:
+    count = max(int(_QUIET_FRACTION * len(structure)), at_least)
+    return np.argsort(structure, kind="stable")[:count]
+
+
+def _is_noise(correlation: np.ndarray, power: np.ndarray) -> bool:
+    """Whether this correlation, found in patches of this relative power, is noise or texture."""
+    area = correlation.sum()
+    if area < 1:  # strongest at high frequencies, as after sharpening: no texture is like that
+        return True
+    lag_one = max(abs(correlation[PATCH, PATCH - 1]), abs(correlation[PATCH - 1, PATCH]))
+    # Texture is stronger in some patches than in others, at all frequencies together.
+    middle = power[:, _TRUSTED & (_FREQUENCY < PATCH)] + _MIN_RELATIVE_POWER
+    dependence = np.cov(np.log([middle[:, ::2].mean(axis=1), middle[:, 1::2].mean(axis=1)]))[0, 1]
+    return bool(dependence <= _MAX_DEPENDENCE * lag_one**2 and area <= _MAX_CORRELATION_AREA)
+
+
+def _fit_spectrum(power: np.ndarray) -> np.ndarray:
+    """The autocovariance of a smooth spectrum that gives the trusted DCT coefficients this power.
+
+    It is fitted to the log power by Gauss-Newton steps. The later steps discount coefficients that
+    lie above the fit, since those hold signal.
+    """
+    size = 4 * PATCH
+    angles = 2 * np.pi * np.arange(size // 2 + 1) / size
+    weights = np.r_[1, np.full(size // 2 - 1, 2), 1] / size  # the spectrum is even
+    response = np.abs(np.fft.rfft(dct_basis(PATCH), size)) ** 2 * weights
+    cosines = np.cos(np.outer(np.arange(1 - PATCH, PATCH), angles))
+    terms = cosines[PATCH - 1 + _LAGS[:, 0], :, None] * cosines[PATCH - 1 + _LAGS[:, 1], None, :]
+
+    series = np.zeros(len(terms))
+    series[0] = np.log(power[_TRUSTED]).mean()
+    for step in range(8):
+        spectrum = np.exp(np.tensordot(series, terms, 1))
+        # The first term is constant, so its derivative is the model itself.
+        derivatives = (response @ (terms * spectrum) @ response.T).reshape(len(terms), -1)
+        jacobian = derivatives / derivatives[0]
+        residual = np.log(power / derivatives[0])
+        weighted = jacobian * _TRUSTED
+        if step > 2:
+            weighted /= 1 + (np.maximum(residual, 0) / _SPECTRUM_TOLERANCE) ** 2
+        gradient = weighted @ residual - _LAG_PENALTIES @ series
+        series += np.linalg.solve(weighted @ jacobian.T + _LAG_PENALTIES, gradient).clip(-2, 2)
+    spectrum = np.exp(np.tensordot(series, terms, 1))
+    return (cosines * weights) @ spectrum @ (cosines * weights).T
+
+
+def fit_banding(planes: np.ndarray) -> float:
+    """The standard deviation of offsets that whole rows share, or 0 if there are none.
+
+    Such offsets show alike in the left and right halves of a row, and noise does not. Second
+    differences between rows leave out smooth structure, and medians leave out edges.
+    """
+    half = planes.shape[2] // 2
+    if half < PATCH:
+        return 0.0
+    left = np.diff(planes[..., :half].mean(axis=2), 2)
+    right = np.diff(planes[..., -half:].mean(axis=2), 2)
+    varied = np.abs(left - right) > 0  # false with a missing pixel too
+    if varied.sum() < _MIN_BANDING_ROWS:
+        return 0.0
+    of_sum, of_difference = np.median(np.abs([left + right, left - right])[:, varied], axis=1) ** 2
+    if of_sum < _MIN_BANDING_RATIO * of_difference:
+        return 0.0
+    # The sum doubles an offset, and a second difference has 6 times its variance.
+    return float(np.sqrt((of_sum - of_difference) / (4 * 6)) / scipy.special.ndtri(0.75))
