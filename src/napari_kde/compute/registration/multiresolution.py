@@ -66,7 +66,7 @@ class ImagePair:
         self.basis = matrices.generators(model, ndim)
         self.pixel_size = max(sampled.min_pixel_size, other.min_pixel_size)
         self._coarsest = max(sampled.base.spacing_for(_COARSEST_CELLS[ndim]), self.pixel_size)
-        noise = max(each.noise * each.min_pixel_size for each in (sampled, other))
+        noise = max(each.noise_sigma * each.min_pixel_size for each in (sampled, other))
         for_noise = min(noise / _FINAL_NOISE, _MAX_FINAL_SPACING * self.pixel_size, self._coarsest)
         self._finest = max(_MIN_FINAL_SPACING * self.pixel_size, for_noise)
 

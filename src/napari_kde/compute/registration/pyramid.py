@@ -11,7 +11,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ..common import noise
 from ..common.separable import smooth
+from ..engine import sampling
+from ..engine.image import ImageArray
 from . import matrices
 
 Feature: TypeAlias = Literal["intensity", "edges"]
@@ -29,8 +32,8 @@ _BORDER_OUTLIERS = 7
 _EDGE_WINDOW = 4
 # to which this fraction of its mean over the image is added, so that noise is not amplified.
 EDGE_FLOOR = 0.3
-# The median absolute second difference of Gaussian noise, in standard deviations.
-_MEDIAN_SECOND_DIFFERENCE = 0.6745 * math.sqrt(6)
+# A rough figure for the noise will do, so it is measured on this few tiles.
+_NOISE_TILES = 8
 
 
 @dataclass(frozen=True)
@@ -159,16 +162,10 @@ class Pyramid:
         self._levels: dict[tuple[float, Feature], Grid] = {}
 
     @functools.cached_property
-    def noise(self) -> float:
-        """A rough standard deviation, as a fraction of the range of values."""
-        values = self.base.values
-        lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)
-        sample = lines[:: len(lines) // 8 + 1, :: lines.shape[1] // 32 + 1]
-        differences = np.abs(np.diff(sample, 2))
-        differences = differences[differences > 0]
-        if not differences.size:
-            return 0.0
-        return float(np.median(differences)) / _MEDIAN_SECOND_DIFFERENCE
+    def noise_sigma(self) -> float:
+        """The standard deviation of the noise, as a fraction of the range of values."""
+        (tiles,) = sampling.sample_tiles([ImageArray(self.base.values)], _NOISE_TILES)
+        return noise.measure(tiles).channels[0].sigma
 
     def level(self, sample_spacing: float, feature: Feature = "intensity") -> Grid:
         """The feature image for this sample spacing, from 0 to 1."""

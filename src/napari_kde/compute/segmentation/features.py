@@ -146,11 +146,11 @@ class FeatureSample:
         return float(np.mean(self._noise(smoothing) / self._ranges(smoothing)))
 
     @functools.cached_property
-    def _raw_noise(self) -> np.ndarray:
-        return noise.measure(self._tiles).level
+    def _noise_model(self) -> noise.NoiseModel:
+        return noise.measure(self._tiles)
 
     def _noise(self, smoothing: float) -> np.ndarray:
-        return self._raw_noise * math.prod(np.linalg.norm(row) for row in self._taps(smoothing))
+        return self._noise_model.level_after(self._taps(smoothing))
 
     def _ranges(self, smoothing: float) -> np.ndarray:
         if self._white is None:

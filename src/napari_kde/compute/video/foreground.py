@@ -296,7 +296,7 @@ def detect_foreground(
 
     (tiles,) = sampling.sample_tiles([frames])
     # Scale the channels to equal noise, and so that the widest of their ranges is about 1.
-    level = noise.measure(tiles).level
+    level = noise.noise_of(frames).level
     scale = (level * np.max(sampling.robust_range(tiles) / level)).astype(frames.dtype)
     origin = sampling.typical_value(tiles).astype(frames.dtype)
     classifier = _Classifier(
