@@ -130,8 +130,10 @@ class VarianceLine(NamedTuple):
 @functools.cache
 def dct_basis(*shape: int) -> np.ndarray:
     """The orthonormal DCT of a flattened patch of this shape, with one frequency in each row."""
-    bases = [scipy.fft.dct(np.eye(length), norm="ortho", axis=0) for length in shape]
-    return functools.reduce(np.kron, bases).astype(np.float32)
+    basis = np.ones((1, 1))
+    for length in shape:
+        basis = np.kron(basis, scipy.fft.dct(np.eye(length), norm="ortho", axis=0))
+    return basis.astype(np.float32)
 
 
 def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:

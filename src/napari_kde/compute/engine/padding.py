@@ -82,8 +82,7 @@ def pad_block(
     row = lead + round_up_to_vectors(width + x) + simd.WIDTH
     slab = (height + 2 * y) * row
     plane = (depth + 2 * z) * slab
-    spare = np.empty(len(values) * plane + 2 * simd.WIDTH, np.float32)
-    flat = spare[-np.int64(spare.ctypes.data) // 4 % simd.WIDTH :]
+    flat = aligned_empty(len(values) * plane + simd.WIDTH)
     first = z * slab + y * row + lead
     corner = first - margin[0] * slab - margin[1] * row - margin[2]
     _fill(flat, corner, (plane, slab, row), values, normalization.offset, normalization.scale)
@@ -97,6 +96,14 @@ def pad_block(
 def round_up_to_vectors(length: int) -> int:
     """The length, rounded up to a multiple of a vector's."""
     return -(-length // simd.WIDTH) * simd.WIDTH
+
+
+@inline
+def aligned_empty(size: int) -> np.ndarray:
+    """An uninitialised float32 array that starts on a cache line."""
+    spare = np.empty(size + simd.WIDTH, np.float32)
+    start = -np.int64(spare.ctypes.data) // 4 % simd.WIDTH
+    return spare[start : start + size]
 
 
 def channel_offsets(array: np.ndarray) -> tuple[int, ...]:

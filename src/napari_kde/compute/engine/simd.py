@@ -19,6 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+PATCH_SIZE = 64
 
 # Stands for a missing value: so far from every real one that a range kernel gives it no weight.
 MISSING_SENTINEL = 1e18
@@ -186,6 +187,49 @@ def store(typing: Any, array: Any, planes: Any, index: Any, value: Any) -> Any:
     return types.void(array, planes, index, value), generate
 
 
+def _run_addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """For arguments that begin (array, runs, index): a pointer to each run, as a short vector."""
+    run = ir.VectorType(ir.FloatType(), PATCH_SIZE // len(signature.args[1])).as_pointer()
+    return [builder.bitcast(each, run) for each in _addresses(context, builder, signature, values)]
+
+
+def _lane_numbers(start: int, count: int) -> Any:
+    return ir.VectorType(_INT, count)(list(range(start, start + count)))
+
+
+@intrinsic
+def load_patch(typing: Any, array: Any, runs: Any, index: Any) -> Any:
+    """64 values as four channels. They lie in runs of equal length, which start at `runs`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _run_addresses(context, builder, signature, values)
+        parts = [builder.load(address, align=4) for address in addresses]
+        while parts[0].type.count < WIDTH:
+            joined = _lane_numbers(0, 2 * parts[0].type.count)
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [builder.shuffle_vector(a, b, joined) for a, b in pairs]
+        return cgutils.pack_array(builder, parts)
+
+    return VectorType(PATCH_SIZE // WIDTH)(array, runs, index), generate
+
+
+@intrinsic
+def add_patch(typing: Any, array: Any, runs: Any, index: Any, patch: Any) -> Any:
+    """Add four channels to the values that `load_patch` would read."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        addresses = _run_addresses(context, builder, signature, values)
+        vectors = cgutils.unpack_tuple(builder, values[3])
+        length = PATCH_SIZE // len(addresses)
+        for k, address in enumerate(addresses):
+            channel, lane = divmod(k * length, WIDTH)
+            vector = vectors[channel]
+            run = builder.shuffle_vector(vector, vector, _lane_numbers(lane, length))
+            builder.store(builder.fadd(builder.load(address, align=4), run), address, align=4)
+
+    return types.void(array, runs, index, patch), generate
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring that value's cache line in, without waiting for it."""
@@ -231,6 +275,36 @@ def horizontal_sums(typing: Any, values: Any) -> Any:
         return cgutils.pack_array(builder, _sum_lanes(builder, vectors))
 
     return types.UniTuple(types.float32, sum(kind.channels for kind in kinds))(values), generate
+
+
+@intrinsic
+def transpose(typing: Any, value: Any) -> Any:
+    """Exchange the channels and the lanes of a value with 16 channels."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        # Each round exchanges one bit of the channel's number with that bit of the lane's.
+        for bit in (1, 2, 4, 8):
+            upper = _INTS([k - bit + WIDTH if k & bit else k for k in range(WIDTH)])
+            lower = _INTS([k + WIDTH if k & bit else k + bit for k in range(WIDTH)])
+            rows = [
+                builder.shuffle_vector(rows[k & ~bit], rows[k | bit], lower if k & bit else upper)
+                for k in range(WIDTH)
+            ]
+        return cgutils.pack_array(builder, rows)
+
+    return value(value), generate
+
+
+@intrinsic
+def channel_sum(typing: Any, value: Any) -> Any:
+    """The sum over the channels."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        channels = cgutils.unpack_tuple(builder, values[0])
+        return cgutils.pack_array(builder, [functools.reduce(builder.fadd, channels)])
+
+    return VectorType()(value), generate
 
 
 @intrinsic
