@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from numpy import ndarray
 
+from napari_kde.compute.common.noise import ChannelNoise as ChannelNoise
+from napari_kde.compute.common.noise import NoiseModel as NoiseModel
 from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
 from napari_kde.compute.densities.results import Density as Density
 from napari_kde.compute.densities.results import HueDensity as HueDensity
@@ -448,6 +450,44 @@ def detect_foreground(
     array([100, 100, 100, 100, 100, 100, 100, 100, 100, 100])
     """
 
+def estimate_noise(
+    image: ArrayLike,
+    *,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+) -> NoiseModel:
+    """Measure an image's noise: its variance at each brightness, its correlation, and banding.
+
+    It is measured in the smoothest parts of a bounded, repeatable sample, so that edges and texture
+    are not taken for noise. Every automatic option uses the same model.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+
+    Returns
+    -------
+    NoiseModel
+        `.channels` has the figures for each channel, and `print` describes it in a line.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(100, 5, (200, 200))
+    >>> round(estimate_noise(image).channels[0].sigma)
+    5
+    """
+
 def explain(
     function: Callable[..., Any],
     *data: Any,
@@ -869,7 +909,7 @@ def neighborhood(
     *,
     radius: float | None = None,
     sigma_range: float | Sequence[float] | None = None,
-    kernel: Literal["gaussian", "flat"] = "gaussian",
+    kernel: Literal["flat", "gaussian"] = "gaussian",
     estimator: Literal["pixels", "isocontour"] = "pixels",
     iterations: int = 1,
     spacing: Sequence[Any] | None = None,

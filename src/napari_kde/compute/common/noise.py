@@ -15,8 +15,8 @@ from .noise_fitting import PATCH, WHITE, Patches, fit_banding, fit_noise
 _NOISELESS = 1e-5
 # What stands in for the noise of an image that has none, as a fraction of its range.
 _STAND_IN = 0.01
-# Values are clipped to this many ranges, so that their powers fit in float32.
-_MAX_VALUE = 1e6
+# Values this many ranges from the median are left out, as hot pixels.
+_MAX_VALUE = 10
 # Banding this many times as strong as the other noise is a pattern in the specimen.
 _MAX_BANDING = 3
 
@@ -131,7 +131,8 @@ def measure(tiles: np.ndarray) -> NoiseModel:
     offsets = sampling.typical_value(tiles)
     ranges = sampling.robust_range(tiles)
     normalized = (by_channel - offsets[:, None, None, None]) / ranges[:, None, None, None]
-    planes = normalized.clip(-_MAX_VALUE, _MAX_VALUE).astype(np.float32, order="C")
+    normalized[np.abs(normalized) > _MAX_VALUE] = np.nan
+    planes = normalized.astype(np.float32, order="C")
     channels = tuple(map(_measure_channel, planes, offsets.tolist(), ranges.tolist()))
     return NoiseModel(channels, _channel_correlation(planes), axes)
 

@@ -130,7 +130,7 @@ class VarianceLine(NamedTuple):
 @functools.cache
 def dct_basis(*shape: int) -> np.ndarray:
     """The orthonormal DCT of a flattened patch of this shape, with one frequency in each row."""
-    basis = np.ones((1, 1))
+    basis: np.ndarray = np.ones((1, 1))
     for length in shape:
         basis = np.kron(basis, scipy.fft.dct(np.eye(length), norm="ortho", axis=0))
     return basis.astype(np.float32)

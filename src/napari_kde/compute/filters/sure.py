@@ -148,11 +148,11 @@ class SureEstimator:
         chosen = np.arange(np.clip(pixels // tile_pixels, 1, wanted)) % len(tiles)
         tiles = tiles[chosen]
 
-        probe = (_probe(tiles, model) / by_channel(self.unit)).astype(np.float32)
         values = _normalized(tiles, self.unit)
-        values = _without_hot_pixels(
-            values, [each.value_range for each in model.channels] / self.unit
-        )
+        hot = _hot_pixels(values, [each.value_range for each in model.channels] / self.unit)
+        values = np.where(hot, np.nan, values)
+        probe = _probe(np.where(hot, np.nan, tiles), model) / by_channel(self.unit)
+        probe = probe.astype(np.float32)
         gaps = np.diff(np.unique(values[:, 0].ravel()[: _ENOUGH_PIXELS // 2]))
         self.gap = float(np.fmin.reduce(gaps, initial=_MAX_GAP))
         self._strength = float(np.clip(self.gap, _MIN_PROBE, 1))
@@ -190,13 +190,13 @@ def _normalized(tiles: np.ndarray, unit: np.ndarray) -> np.ndarray:
     return centered.clip(-1e15, 1e15).astype(np.float32)
 
 
-def _without_hot_pixels(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    """Centred tiles, with NaN at lone pixels far outside the range. One would decide the error."""
+def _hot_pixels(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Where centred tiles have a lone pixel far outside the range. One would decide the error."""
     size = np.abs(values)
     axis = 2 + int(np.argmax(values.shape[2:]))
     beside = np.fmax(np.roll(size, 1, axis), np.roll(size, -1, axis))
     hot = size > np.fmax(2 * by_channel(ranges), _HOT_RATIO * beside)
-    return np.where(hot.any(axis=1, keepdims=True), np.nan, values)
+    return hot.any(axis=1, keepdims=True)
 
 
 def _probe(tiles: np.ndarray, model: noise.NoiseModel) -> np.ndarray:
