@@ -9,13 +9,14 @@ plugins:
         python:
           paths: [src]
           options:
-            # Parameters are written into the docstrings on import, from the options' declarations.
-            force_inspection: true
+            # Signatures and docstrings are read from the stubs.
+            allow_inspection: false
             docstring_style: numpy
-            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            docstring_options: { warn_unknown_params: false }
             docstring_section_style: list
             show_signature_annotations: false
             show_source: false
+            show_root_toc_entry: false
             heading_level: 3
             members_order: alphabetical
 nav:

@@ -31,8 +31,14 @@ def test_the_examples_run_without_a_window(page, tmp_path, monkeypatch):
     assert names["viewer"].layers
 
 
-def test_the_reference_lists_every_compute_function():
-    assert [name for name in kde.compute.__all__ if f".{name}\n" not in PAGES["api.md"]] == []
+def test_the_reference_lists_every_public_function_with_its_parameters(tmp_path):
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    page = (tmp_path / "api" / "index.html").read_text("utf-8")
+    for module in (kde, kde.compute):
+        names = set(module.__all__) - {"compute", "samples"}
+        assert [name for name in names if f'.{name}"' not in page] == []
+    assert page.count("<code>sigma_spatial</code>") >= 2
 
 
 def test_the_demonstration_writes_a_picture(tmp_path, capsys):

@@ -44,7 +44,7 @@ def job(name, folder):
 
     import napari_kde as kde
     from napari_kde import compute
-    from napari_kde.compute.engine.dask_stream import stream
+    from napari_kde.compute.engine.dask_stream import stream_chunks
 
     side = SEGMENTED if name == "segment" else SIDE
     image = da.from_zarr(folder / "image.zarr")[:side, :side]
@@ -73,7 +73,7 @@ def job(name, folder):
             function(part, **options)
 
     own, eager = race(
-        lambda: run(unread, lambda result: list(stream(result, lambda *_: None, None))),
+        lambda: run(unread, lambda result: list(stream_chunks(result, lambda *_: None, None))),
         in_memory,
         rounds=3 if name == "bilateral" else 1,
     )

@@ -1,14 +1,11 @@
-"""Lazy and multiscale layers, saving, and a cluster."""
+"""Lazy and multiscale layers, and a cluster."""
 
 import dask.array as da
 import numpy as np
-import pytest
 import zarr
 from distributed import Client, LocalCluster
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
-from ome_zarr.io import parse_url
-from ome_zarr.reader import Reader
+from napari.layers import Image
 
 import napari_kde as kde
 import scenes
@@ -56,67 +53,6 @@ def test_a_zarr_layer_is_segmented_without_seams_and_relabelled_without_its_sour
     store.clear()
     assert isinstance(tree.cut().data, da.Array)
     np.testing.assert_array_equal(tree.cut().data, compute.segment(image))
-
-
-def test_what_is_saved_is_read_back_by_ome_zarr(tmp_path):
-    stack = da.from_array(np.stack([np.tile(TILE, (5, 2))] * 2), (1, 300, 300))
-    layer = kde.box(
-        Image(stack, scale=(2, 0.5, 0.5), translate=(0, 10, 20), units=("s", "um", "um")), size=3
-    )
-    saved = kde.save(layer, tmp_path / "a.zarr")
-    (node,) = Reader(parse_url(tmp_path / "a.zarr"))()
-    np.testing.assert_array_equal(node.data[0], layer.data)
-    np.testing.assert_array_equal(saved.data[0], layer.data)
-    np.testing.assert_allclose(
-        node.data[1], np.asarray(layer.data).reshape(2, 625, 2, 250, 2).mean(axis=(2, 4)), rtol=1e-6
-    )
-    assert [(x["name"], x["unit"]) for x in node.metadata["axes"]] == [
-        ("t", "second"),
-        ("y", "micrometer"),
-        ("x", "micrometer"),
-    ]
-    scale, translation = node.metadata["coordinateTransformations"][1]
-    assert (scale["scale"], translation["translation"]) == ([2, 1, 1], [0, 10.25, 20.25])
-    assert [x.name for x in tmp_path.iterdir()] == ["a.zarr"]
-
-
-@pytest.mark.parametrize(
-    "layer",
-    [
-        Labels(np.tile(TILE, (5, 1)).astype("i4")),
-        Image(np.dstack([TILE // 20] * 4).astype("u1"), rgb=True),
-    ],
-)
-def test_labels_and_colours_come_back_as_they_were(tmp_path, layer):
-    saved = kde.save(layer, tmp_path / "a.zarr")
-    assert type(saved) is type(layer)
-    np.testing.assert_array_equal(
-        np.asarray(saved.data[0] if saved.multiscale else saved.data), layer.data, strict=True
-    )
-
-
-def test_nothing_is_overwritten_unasked_and_a_cancelled_run_leaves_no_trace(tmp_path):
-    def cancel(share):
-        if share > 0.5:
-            raise InterruptedError
-
-    path, first = tmp_path / "a.zarr", Image(TILE)
-    with pytest.raises(InterruptedError):
-        kde.save(first, path, progress=cancel)
-    assert not list(tmp_path.iterdir())
-    saved = kde.save(first, path)
-    with pytest.raises(ValueError, match="overwrite=True"):
-        kde.save(Image(TILE + 1), path)
-    with pytest.raises(InterruptedError):
-        kde.save(Image(TILE + 1), path, overwrite=True, progress=cancel)
-    with pytest.raises(ValueError, match="never replaced"):
-        kde.save(first, tmp_path, overwrite=True)
-    with pytest.raises(ValueError, match="rotated"):
-        kde.save(Image(TILE, rotate=10), tmp_path / "b.zarr")
-    np.testing.assert_array_equal(saved.data, TILE)
-    kde.save(Image(2 * TILE), path, overwrite=True)
-    np.testing.assert_array_equal(zarr.open_array(path / "0"), 2 * TILE)
-    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_cluster_gives_the_same_although_a_worker_is_closed_midway(tmp_path):

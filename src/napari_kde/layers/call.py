@@ -4,18 +4,21 @@ import inspect
 import json
 import math
 import os
+import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer
 
+from .. import __version__
 from ..compute import Registration
 from ..compute.engine.operation import Operation, operation_of
-from ..compute.engine.options import Options
+from ..compute.engine.options import Options, Parameter
 from ..compute.engine.progress import Progress, cancel_only
 
+METADATA_KEY = "napari_kde"
 # Larger arrays are not spelled out.
 _MAX_LITERAL_SIZE = 2500
 
@@ -53,20 +56,17 @@ class Call:
 
     def to_python(self, variables: Mapping["Call", str] | None = None) -> str:
         """The console's text, without default options. Calls in `variables` appear by that name."""
-        owner = "kde"
-        name = self.operation.name
-        written = []
-        for key, value in self.arguments.items():
-            parameter = self.operation.parameters[key]
+        parameters = self.operation.parameters
+        bound = inspect.BoundArguments(self.operation.signature, dict(self.arguments))
+        written = [_python(value, variables or {}) for value in bound.args]
+        for name, value in bound.kwargs.items():
             text = _python(value, variables or {})
-            if key == "self":
-                owner = text
-                name = name.rpartition(".")[2]
-            elif not parameter.keyword_only:
-                written.append(text)
-            elif parameter.required or text != _python(parameter.default, {}):
-                written.append(f"{key}={text}")
-        return f"{owner}.{name}({', '.join(written)})"
+            if name not in parameters or not _is_default(text, parameters[name]):
+                written.append(f"{name}={text}")
+        if "self" in parameters:
+            method = self.operation.name.rpartition(".")[2]
+            return f"{written[0]}.{method}({', '.join(written[1:])})"
+        return f"kde.{self.operation.name}({', '.join(written)})"
 
     def to_json(self) -> str:
         """The operation's name and its arguments as data. It holds no code."""
@@ -80,7 +80,7 @@ class Call:
         """
         arguments = dict(self.arguments)
         maker = _plain(arguments.pop("self", None))
-        options = maker.options if isinstance(maker, Call) else {}
+        options = dict(maker.options) if isinstance(maker, Call | Provenance) else {}
         for name, value in arguments.items():
             is_option = maker is not None or self.operation.parameters[name].keyword_only
             if is_option and not isinstance(value, Layer) and not hasattr(_plain(value), "shape"):
@@ -88,11 +88,33 @@ class Call:
         return options
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Recorded:
-    """A result that is not a layer but makes layers, whose provenance starts with its `call`."""
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """What is kept of the call that made a result. It names layers, and so keeps none alive."""
 
-    call: Call | None = None
+    python: str
+    json: str
+    options: Options
+
+
+# For results that are not layers but lead to one, such as a merge tree or a density.
+_PROVENANCE: weakref.WeakKeyDictionary[Any, Provenance] = weakref.WeakKeyDictionary()
+
+
+def record(call: Call, result: Any) -> None:
+    """Note which call made a result: in a layer's metadata, or for later calls that take it."""
+    if isinstance(result, tuple):
+        for each in result:
+            record(call, each)
+    elif isinstance(result, Layer):
+        entry = {"call": call.to_python(), "json": call.to_json(), "options": call.options}
+        result.metadata = {METADATA_KEY: entry | {"version": __version__}}
+    elif is_dataclass(result) and not isinstance(result, Registration):  # which is spelled out
+        _PROVENANCE[result] = Provenance(call.to_python(), call.to_json(), call.options)
+
+
+def _is_default(text: str, parameter: Parameter) -> bool:
+    return not parameter.required and text == _python(parameter.default, {})
 
 
 def _plain(value: Any) -> Any:
@@ -103,7 +125,7 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, range):
         return list(value)
-    return value.call if isinstance(value, Recorded) else value
+    return _PROVENANCE.get(value, value) if is_dataclass(value) else value
 
 
 def _python(value: Any, variables: Mapping[Call, str]) -> str:
@@ -115,6 +137,8 @@ def _python(value: Any, variables: Mapping[Call, str]) -> str:
     match value := _plain(value):
         case Call():
             return variables.get(value) or value.to_python(variables)
+        case Provenance():
+            return value.python
         case Layer():
             return f"viewer.layers[{value.name!r}]"
         case Registration():
@@ -129,7 +153,9 @@ def _python(value: Any, variables: Mapping[Call, str]) -> str:
             return f"({joined(*value)},)" if len(value) == 1 else f"({joined(*value)})"
         case Mapping():
             return "{" + ", ".join(f"{key!r}: {joined(item)}" for key, item in value.items()) + "}"
-    return "..." if hasattr(value, "shape") else repr(value)
+        case None | str() | int() | float():
+            return repr(value)
+    return "..."
 
 
 def _json(value: Any) -> Any:
@@ -138,6 +164,8 @@ def _json(value: Any) -> Any:
         case Call():
             arguments = {name: _json(item) for name, item in value.arguments.items()}
             return {"call": {"operation": value.operation.name, "arguments": arguments}}
+        case Provenance():
+            return json.loads(value.json)
         case Layer():
             return {"layer": value.name}
         case Registration():

@@ -11,7 +11,6 @@ from ..compute.engine.arrays import Array
 from ..compute.engine.options import Options
 from ..compute.engine.progress import Progress
 from ..compute.video.foreground import OutputOption
-from .call import Recorded
 from .layer_array import LayerArray
 from .operation import compute_options, layer_operation
 from .output_layers import image_like, is_8_bit_rgb, labels_like, restore_dtype, with_alpha
@@ -19,7 +18,7 @@ from .readers import as_frames, read_series
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Foreground(Recorded):
+class Foreground:
     """What moves in a layer. Each property makes a new layer."""
 
     _foreground: compute.Foreground

@@ -7,17 +7,14 @@ from typing import Annotated, Any, TypeVar
 
 from napari.layers import Image, Layer
 
-from .. import __version__
 from ..compute.engine.operation import Operation, Resolver, describe, operation_of, publish
 from ..compute.engine.options import Option, Options
 from ..compute.engine.progress import Progress
-from .call import Call, Recorded
+from .call import Call, record
 from .layer_array import LayerArray
 from .regrid import companion, resample_onto
 
 R = TypeVar("R")
-
-METADATA_KEY = "napari_kde"
 
 
 def layer_operation(
@@ -74,21 +71,9 @@ def _resolve(target: Operation, data: Any, options: Options, progress: Progress)
     }
 
 
-def _record(result: Any, operation: Operation, arguments: Options) -> Any:
-    """Give each new layer its provenance. That names other layers, so it keeps none alive."""
-    call = Call(operation, {name: x for name, x in arguments.items() if name != "progress"})
-    if isinstance(result, Recorded):
-        return replace(result, call=call)
-    for layer in result if isinstance(result, tuple) else [result]:
-        if isinstance(layer, Layer):
-            provenance = {
-                "call": call.to_python(),
-                "json": call.to_json(),
-                "options": call.options,
-                "version": __version__,
-            }
-            layer.metadata = {METADATA_KEY: provenance}
-    return result
+def _record(operation: Operation, arguments: Options, result: Any) -> None:
+    without_progress = {name: value for name, value in arguments.items() if name != "progress"}
+    record(Call(operation, without_progress), result)
 
 
 @layer_operation()
@@ -110,6 +95,7 @@ def settings(
         name: value
         for name, value in resolved.items()
         if target.parameters[name].keyword_only
+        and not target.parameters[name].required
         and name != "progress"
         and (name in of_method or value is not target.parameters[name].default)
     }

@@ -107,7 +107,9 @@ def source_paths(layer: Layer) -> set[Path]:
         elif isinstance(item, types.FunctionType):
             pending += [item.__closure__, item.__defaults__]
         elif hasattr(type(item), "store_path"):
-            names.add(str(item.store_path))
+            root = getattr(item.store, "root", getattr(item.store, "path", ""))
+            names.add(os.path.join(root, item.path))
+            pending.append(item.store)
         elif hasattr(type(item), "kvstore"):
             names.add(getattr(item.kvstore, "path", ""))
         else:

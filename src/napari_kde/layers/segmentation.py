@@ -14,7 +14,6 @@ from ..compute.engine.options import AUTO, Option, Options
 from ..compute.engine.progress import Progress
 from ..compute.engine.sampling import background_value
 from ..compute.segmentation.tree import Merge
-from .call import Recorded
 from .geometry import geometry_of_matrix, map_points, submatrix, with_submatrix
 from .layer_array import LayerArray
 from .multiscale import result_levels
@@ -85,17 +84,12 @@ def _resolve_defaults(source: _Channels, options: Options, progress: Progress) -
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SegmentTree(Recorded):
+class SegmentTree:
     """Every segmentation of a layer. Each method makes a new layer, without filtering again."""
 
     _tree: compute.SegmentTree
     _source: _Channels
-    _options: Options
-
-    @property
-    def options(self) -> Options:
-        """The options that made it, with the automatic ones filled in."""
-        return self.call.options if self.call else self._options
+    options: Options  # with the automatic ones filled in
 
     @layer_operation()
     def cut(self, merge: Merge = 1.0, progress: Progress = None) -> Labels:
@@ -142,9 +136,7 @@ class SegmentTree(Recorded):
         first = self._source.first
         units = first.layer.units
         regions = self._tree.regions(merge)
-        measured = (
-            first.spatial_axes[-2:] if self._options["time_bandwidth"] else first.spatial_axes
-        )
+        measured = first.spatial_axes[-2:] if self.options["time_bandwidth"] else first.spatial_axes
         pixel_size = abs(np.linalg.det(replace(first, spatial_axes=measured).spatial_to_world()))
         columns = {
             "index": np.arange(1, len(regions.sizes) + 1),
@@ -155,7 +147,7 @@ class SegmentTree(Recorded):
         for axis, column in zip(first.label_axes, centroids.T, strict=True):
             columns[f"centroid {axis - first.layer.ndim} ({symbol(units[axis])})"] = column
         count = self._source.image.channels
-        channels = ("red", "green", "blue") if self._options["rgb"] else range(count)
+        channels = ("red", "green", "blue") if self.options["rgb"] else range(count)
         for name, values in (("mean", regions.means), ("mode", regions.modes)):
             for channel, column in zip(channels, values.T, strict=True):
                 columns[f"{name} {channel}" if count > 1 else name] = column

@@ -26,6 +26,8 @@ def is_time(unit: Any) -> bool:
 
 def symbol(unit: Any) -> str:
     """The unit's symbol, such as µm, in the same characters with every version of pint."""
+    if str(unit) == "micron":  # ImageJ's name for it, whose own symbol is a bare µ
+        unit = type(unit)("micrometer")
     text = unicodedata.normalize("NFC", f"{unit:~P}")
     return text.replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
 

@@ -88,30 +88,6 @@ def test_the_sample_finds_a_small_specimen_on_a_blank_field():
     assert np.mean(tiles > 0) > 0.4
 
 
-def test_kernels_compile_where_no_cache_can_be_written():
-    code = """
-from numba.core import caching
-caching.CacheImpl._locator_classes = []
-import numpy
-from napari_kde import compute
-print(compute.select(numpy.ones((1, 2)), [[(0, 0), (3, 0), (0, 3)]], space="joint", channel_axis=1))
-"""
-    assert python(code).strip() == "[1]"
-
-
-def test_a_cached_kernel_is_compiled_again_when_a_helper_in_another_file_changes(tmp_path):
-    head = "from napari_kde.compute.engine.jit import inline, kernel\n"
-    (tmp_path / "outer.py").write_text(
-        head + "from inner import g\n@kernel\ndef f():\n    return g()\n"
-    )
-    for value in ("1", "2"):
-        (tmp_path / "inner.py").write_text(head + f"@inline\ndef g():\n    return {value}\n")
-        found = python(
-            "import outer; print(outer.f())", PYTHONPATH=str(tmp_path), PYTHONDONTWRITEBYTECODE="1"
-        )
-        assert found.strip() == value
-
-
 def test_importing_loads_nothing_heavy_and_compute_loads_no_viewer():
     loaded = "print(sorted({'numba', 'napari', 'qtpy', 'dask'} & set(sys.modules)))"
     code = f"import sys, napari_kde; {loaded}; napari_kde.compute.bilateral; {loaded}"
@@ -137,9 +113,3 @@ def test_importing_loads_nothing_heavy_and_compute_loads_no_viewer():
 def test_a_bad_option_is_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compute.bilateral(np.zeros((600, 600)), **options)
-
-
-def test_each_option_is_in_its_function_s_help():
-    for name in compute.__all__:
-        for option in getattr(getattr(compute, name), "declared", ()):
-            assert f"\n{option}" in getattr(compute, name).__doc__

@@ -137,7 +137,7 @@ def _as_dask(data: Any) -> "da.Array":
 
 
 class _Reader:
-    """Reads a file-backed array the way napari does: by plane number and slices."""
+    """Reads an array that is backed by a file the way napari does: by slices, in NumPy's types."""
 
     def __init__(self, source: Any) -> None:
         from dask.utils import SerializableLock
@@ -146,8 +146,8 @@ class _Reader:
         self.shape = tuple(map(int, source.shape))
         self.ndim = len(self.shape)
         has_colors = self.ndim > 2 and self.shape[-1] in (3, 4)
-        self._stack_ndim = max(self.ndim - (3 if has_colors else 2), 0)
-        tile = (1,) * self._stack_ndim + (_TILE_SIDE,) * (self.ndim - self._stack_ndim)
+        stack_ndim = max(self.ndim - (3 if has_colors else 2), 0)
+        tile = (1,) * stack_ndim + (_TILE_SIDE,) * (self.ndim - stack_ndim)
         own_chunks = getattr(source, "chunks", None)
         self.chunk_shape = own_chunks or tile
         # Chunked stores are built for parallel reads. A video decoder has a single position.
@@ -159,10 +159,6 @@ class _Reader:
 
     def __getitem__(self, region: tuple[slice, ...]) -> np.ndarray:
         shape = [span.stop - span.start for span in region]
-        index = tuple(
-            span.start if axis < self._stack_ndim and shape[axis] == 1 else span
-            for axis, span in enumerate(region)
-        )
         with self._lock:
             # A copy, since a decoder may reuse its buffer for the next frame.
-            return _unmasked(self.source[index]).reshape(shape).copy()
+            return _unmasked(self.source[region]).reshape(shape).copy()

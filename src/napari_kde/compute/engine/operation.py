@@ -47,7 +47,7 @@ class Operation:
     forwards: "Operation | None" = None  # the operation whose options the body passes on
     plan: Callable[..., Stencil] | None = None  # of a filter: from the body's arguments
     warm_up: Callable[[], object] | None = None  # compiles the kernels
-    record: Callable[[Any, "Operation", Options], Any] | None = None  # adds provenance to a result
+    record: Callable[["Operation", Options, Any], None] | None = None  # notes a result's call
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
@@ -116,7 +116,9 @@ class Operation:
         else:  # the body has the public signature, which may be variadic
             bound = inspect.BoundArguments(self.signature, ready)
             result = self.body(*bound.args, **bound.kwargs)
-        return self.record(result, self, arguments | others) if self.record else result
+        if self.record:
+            self.record(self, arguments | others, result)
+        return result
 
 
 def operation_of(function: Any) -> Operation:

@@ -67,7 +67,8 @@ class Parameter:
     @property
     def annotation(self) -> Any:
         """The type, without the `Option`."""
-        return Union[self.types]  # noqa: UP007
+        # Union's cache takes Literals for equal whatever their order, so one type skips it.
+        return self.types[0] if len(self.types) == 1 else Union[self.types]  # noqa: UP007
 
     @property
     def keyword_only(self) -> bool:
