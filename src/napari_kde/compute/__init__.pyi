@@ -909,7 +909,7 @@ def neighborhood(
     *,
     radius: float | None = None,
     sigma_range: float | Sequence[float] | None = None,
-    kernel: Literal["flat", "gaussian"] = "gaussian",
+    kernel: Literal["gaussian", "flat"] = "gaussian",
     estimator: Literal["pixels", "isocontour"] = "pixels",
     iterations: int = 1,
     spacing: Sequence[Any] | None = None,
