@@ -36,18 +36,18 @@ def stub_text(package: str) -> str:
     module = importlib.import_module(package)
     imports = set()
     definitions = ["__version__: str"] if "__version__" in vars(module) else []
+    definitions.append(f"__all__ = {module.__all__}")
     for name in module.__all__:
         value = getattr(module, name)
         if isinstance(value, ModuleType):
-            imports.add(f"from {package} import {name} as {name}")
+            imports.add(f"from {package} import {name}")
         elif isinstance(value, type):
-            imports.add(f"from {value.__module__} import {name} as {name}")
+            imports.add(f"from {value.__module__} import {name}")
         else:
             signature = inspect.signature(value)
             annotations = [parameter.annotation for parameter in signature.parameters.values()]
             imports.update(_imports([*annotations, signature.return_annotation]))
             definitions.append(_definition(name, signature, str(value.__doc__)))
-    imports = {line for line in imports if f"{line} as {line.split()[-1]}" not in imports}
     text = "\n".join([_HEADER, f'"""{module.__doc__}"""', *sorted(imports), *definitions])
     for command in (["check", "--select=I,F401", "--fix"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", stub_path(package)]

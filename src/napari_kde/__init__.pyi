@@ -10,20 +10,64 @@ from typing import Any, Literal
 
 from napari.layers import Image, Labels, Layer, Shapes
 
-from napari_kde import compute as compute
-from napari_kde import samples as samples
-from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
-from napari_kde.compute.densities.results import Density as Density
-from napari_kde.compute.densities.results import HueDensity as HueDensity
-from napari_kde.compute.densities.results import JointDensity as JointDensity
+from napari_kde import compute, samples
+from napari_kde.compute.densities.color import ChromaticityDensity
+from napari_kde.compute.densities.results import Density, HueDensity, JointDensity
 from napari_kde.compute.engine.arrays import ArrayLike
-from napari_kde.compute.filters.explain import Explanation as Explanation
-from napari_kde.compute.registration.landscape import Landscape as Landscape
-from napari_kde.compute.registration.registration import Registration as Registration
-from napari_kde.layers.foreground import Foreground as Foreground
-from napari_kde.layers.segmentation import SegmentTree as SegmentTree
+from napari_kde.compute.filters.explain import Explanation
+from napari_kde.compute.registration.landscape import Landscape
+from napari_kde.compute.registration.registration import Registration
+from napari_kde.layers.foreground import Foreground
+from napari_kde.layers.segmentation import SegmentTree
 
 __version__: str
+__all__ = [
+    "ChromaticityDensity",
+    "Density",
+    "Explanation",
+    "Foreground",
+    "HueDensity",
+    "JointDensity",
+    "Landscape",
+    "Registration",
+    "SegmentTree",
+    "apply_registration",
+    "bilateral",
+    "binomial",
+    "box",
+    "checkerboard",
+    "chromaticity_density",
+    "compare_densities",
+    "compute",
+    "conditional_mean",
+    "convolve",
+    "correct_drift",
+    "density",
+    "density_image",
+    "detect_foreground",
+    "explain",
+    "hue_density",
+    "isocontours",
+    "joint_density",
+    "landscape",
+    "mean_shift",
+    "mean_shift_paths",
+    "mutual_information",
+    "neighborhood",
+    "overlay",
+    "plot",
+    "register",
+    "register_series",
+    "resample",
+    "residual",
+    "samples",
+    "save",
+    "segment",
+    "segment_tree",
+    "select",
+    "settings",
+    "transform",
+]
 
 def apply_registration(
     layer: Layer,

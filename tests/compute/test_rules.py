@@ -62,6 +62,8 @@ def as_numbers(result):
             return result.mask.astype(int)
         case compute.SegmentTree():
             return result.cut()
+        case compute.NoiseModel():
+            return np.array([0, *(channel.sigma for channel in result.channels)])
         case list():
             return np.concatenate([as_numbers(each)[-4:] for each in result])
         case float():
@@ -143,6 +145,8 @@ def test_gain_and_offset_do_not_matter(function, gain, offset, dtype):
     result = function((IMAGE * gain + offset).astype(dtype))
     if function.keeps_units:
         result = (result.astype(float) - offset) / gain
+    elif function.name == "estimate_noise":
+        result /= gain
     assert_alike(result, function)
 
 

@@ -6,20 +6,56 @@ from typing import Any, Literal
 
 from numpy import ndarray
 
-from napari_kde.compute.common.noise import ChannelNoise as ChannelNoise
-from napari_kde.compute.common.noise import NoiseModel as NoiseModel
-from napari_kde.compute.densities.color import ChromaticityDensity as ChromaticityDensity
-from napari_kde.compute.densities.results import Density as Density
-from napari_kde.compute.densities.results import HueDensity as HueDensity
-from napari_kde.compute.densities.results import JointDensity as JointDensity
+from napari_kde.compute.common.noise import ChannelNoise, NoiseModel
+from napari_kde.compute.densities.color import ChromaticityDensity
+from napari_kde.compute.densities.results import Density, HueDensity, JointDensity
 from napari_kde.compute.engine.arrays import Array, ArrayLike
-from napari_kde.compute.filters.explain import Explanation as Explanation
-from napari_kde.compute.registration.landscape import Landscape as Landscape
-from napari_kde.compute.registration.registration import Registration as Registration
+from napari_kde.compute.filters.explain import Explanation
+from napari_kde.compute.registration.landscape import Landscape
+from napari_kde.compute.registration.registration import Registration
 from napari_kde.compute.registration.transform import Transform
-from napari_kde.compute.segmentation.tree import Regions as Regions
-from napari_kde.compute.segmentation.tree import SegmentTree as SegmentTree
-from napari_kde.compute.video.foreground import Foreground as Foreground
+from napari_kde.compute.segmentation.tree import Regions, SegmentTree
+from napari_kde.compute.video.foreground import Foreground
+
+__all__ = [
+    "ChannelNoise",
+    "ChromaticityDensity",
+    "Density",
+    "Explanation",
+    "Foreground",
+    "HueDensity",
+    "JointDensity",
+    "Landscape",
+    "NoiseModel",
+    "Regions",
+    "Registration",
+    "SegmentTree",
+    "bilateral",
+    "binomial",
+    "box",
+    "chromaticity_density",
+    "conditional_mean",
+    "convolve",
+    "density",
+    "detect_foreground",
+    "estimate_noise",
+    "explain",
+    "filter_part",
+    "hue_density",
+    "joint_density",
+    "landscape",
+    "mean_shift",
+    "mean_shift_paths",
+    "mutual_information",
+    "neighborhood",
+    "register",
+    "register_series",
+    "resample",
+    "segment",
+    "segment_tree",
+    "select",
+    "settings",
+]
 
 def bilateral(
     image: ArrayLike,

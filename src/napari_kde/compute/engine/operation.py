@@ -113,6 +113,8 @@ class Operation:
         ready = inputs | others
         if self.read:
             result = self.body(**{name: ready[name] for name in self.body_parameters})
+            if progress := arguments.get("progress"):
+                progress(1.0)
         else:  # the body has the public signature, which may be variadic
             bound = inspect.BoundArguments(self.signature, ready)
             result = self.body(*bound.args, **bound.kwargs)
