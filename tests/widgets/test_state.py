@@ -63,7 +63,7 @@ def test_a_density_follows_an_edit_in_place(user):
     layer.data[:] += 10_000
     layer.refresh()
     user.wait(panel)
-    assert panel.plot.results["histogram"].edges[0] > 10_000
+    assert panel.plot.results["histogram"].edges[0] == 10_000 + IMAGE.min() - 0.5
 
 
 def swap_two_pixels(layer):
