@@ -3,6 +3,9 @@ display_name: KDE
 categories: [Image Processing, Segmentation, Registration, Visualization, Measurement]
 contributions:
   commands:
+    - id: napari-kde.denoise
+      title: Denoise
+      python_name: napari_kde.widgets.filters:Denoise
     - id: napari-kde.bilateral
       title: Bilateral Filter
       python_name: napari_kde.widgets.filters:Bilateral
@@ -64,6 +67,7 @@ contributions:
       title: Drifting time lapse
       python_name: napari_kde.samples:drifting
   widgets:
+    - {command: napari-kde.denoise, display_name: Denoise}
     - {command: napari-kde.bilateral, display_name: Bilateral Filter}
     - {command: napari-kde.mean_shift, display_name: Mean Shift Filter}
     - {command: napari-kde.neighborhood, display_name: Neighborhood Filter}
@@ -87,6 +91,7 @@ contributions:
     - {command: napari-kde.drifting, key: drifting, display_name: Drifting time lapse}
   menus:
     napari/layers/filter:
+      - command: napari-kde.denoise
       - command: napari-kde.bilateral
       - command: napari-kde.mean_shift
       - command: napari-kde.neighborhood

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from napari.layers import Image, Labels, Layer, Shapes
 
 from napari_kde import compute, samples
+from napari_kde.compute.common.noise import NoiseModel
 from napari_kde.compute.densities.color import ChromaticityDensity
 from napari_kde.compute.densities.results import Density, HueDensity, JointDensity
 from napari_kde.compute.engine.arrays import ArrayLike
@@ -29,6 +30,7 @@ __all__ = [
     "HueDensity",
     "JointDensity",
     "Landscape",
+    "NoiseModel",
     "Registration",
     "SegmentTree",
     "apply_registration",
@@ -42,9 +44,11 @@ __all__ = [
     "conditional_mean",
     "convolve",
     "correct_drift",
+    "denoise",
     "density",
     "density_image",
     "detect_foreground",
+    "estimate_noise",
     "explain",
     "hue_density",
     "isocontours",
@@ -489,6 +493,71 @@ def correct_drift(
         Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
     """
 
+def denoise(
+    layer: Image | Labels,
+    *,
+    strength: float = 1.0,
+    keep_dtype: bool = False,
+    remove_hot_pixels: bool = True,
+    region: Sequence[Any] | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """Remove noise and keep detail: estimate each small patch from the patches that are like it.
+
+    Similar patches are a sample from a density, and each moves to its posterior mean under that
+    density. The noise is measured from the image, as `estimate_noise` does it. It may grow with
+    brightness, be correlated between pixels, and have bands. Sums over regions and faint spots are
+    kept, and an image without noise comes back unchanged.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    strength : float, default 1.0
+        A factor on the measured noise. Lower keeps more grain, and higher smooths more.
+    keep_dtype : bool, default False
+        Round and clip the result to the layer's own dtype. 8-bit RGB layers keep their dtype
+        anyway, unless the result would not fit in it.
+    remove_hot_pixels : bool, default True
+        Replace lone pixels that are far above or below their neighbours.
+    region : Sequence[Any], optional
+        Only this part: an index or a slice for each axis of the layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Image
+        A new layer that overlays the source.
+
+    References
+    ----------
+    M. Lebrun, A. Buades and J.-M. Morel, "Implementation of the 'Non-Local Bayes' (NL-Bayes) image
+    denoising algorithm", Image Processing On Line 3, 1-42, 2013.
+    https://doi.org/10.5201/ipol.2013.16
+
+    K. Dabov, A. Foi, V. Katkovnik and K. Egiazarian, "Image denoising by sparse 3-D
+    transform-domain collaborative filtering", IEEE Transactions on Image Processing 16(8),
+    2080-2095, 2007. https://doi.org/10.1109/TIP.2007.901238
+
+    Examples
+    --------
+    >>> viewer.add_layer(kde.denoise(layer))  # doctest: +SKIP
+    """
+
 def density(
     layer: Image | Labels,
     *,
@@ -617,6 +686,41 @@ def detect_foreground(
     -------
     Foreground
         With the layers `mask`, `background`, `subtracted` and `probability`.
+    """
+
+def estimate_noise(
+    layer: Image | Labels,
+    *,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+) -> NoiseModel:
+    """Measure a layer's noise: its variance at each brightness, its correlation, and banding.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+
+    Returns
+    -------
+    NoiseModel
+        `.channels` has the figures for each channel, and `print` describes it in a line.
+
+    Examples
+    --------
+    >>> print(kde.estimate_noise(layer))  # doctest: +SKIP
+    noise of σ = 25, rising with brightness
     """
 
 def explain(

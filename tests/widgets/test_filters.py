@@ -6,6 +6,7 @@ import scenes
 
 IMAGE = scenes.noisy_photograph((120, 150)).astype("u2")
 FILTERS = {
+    "Denoise": kde.denoise,
     "Bilateral Filter": kde.bilateral,
     "Mean Shift Filter": kde.mean_shift,
     "Neighborhood Filter": kde.neighborhood,
@@ -167,3 +168,30 @@ def test_the_layer_under_the_inspector_may_be_deleted(user):
     user.viewer.layers.remove(source)
     user.wait(panel)
     assert panel.form["image"] is None
+
+
+def test_the_slider_of_denoise_previews_and_its_inspector_shows_patches(user):
+    source = user.viewer.add_image(IMAGE)
+    panel = user.open("Denoise")
+    user.set(panel, strength=0.5)
+    np.testing.assert_array_equal(
+        user.viewer.layers[-1].data, kde.denoise(source, strength=0.5).data
+    )
+    panel.inspect.click()
+    user.wait(panel)
+    user.viewer.cursor.position = (60, 70)
+    user.wait(panel)
+    np.testing.assert_array_equal(panel.inspector.explanation.patches[0], IMAGE[56:64, 66:74])
+    user.press(panel, "Residual")
+    removed = IMAGE - kde.denoise(source, strength=0.5).data
+    np.testing.assert_array_equal(user.viewer.layers[-1].data, removed)
+
+
+def test_the_line_about_noise_follows_the_layer(user):
+    source = user.viewer.add_image(IMAGE)
+    panel = user.open("Bilateral Filter")
+    assert panel.noise.text() == f"Measured: {kde.estimate_noise(source)}."
+    source.data = np.eye(50)
+    assert not panel.noise.text()
+    user.wait(panel)
+    assert panel.noise.text() == "Measured: no noise."

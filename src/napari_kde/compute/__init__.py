@@ -17,6 +17,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "filters.box": ["box"],
         "filters.conditional_mean": ["conditional_mean"],
         "filters.convolve": ["convolve"],
+        "filters.denoising.denoise": ["denoise"],
         "filters.explain": ["Explanation", "explain", "filter_part", "mean_shift_paths"],
         "filters.mean_shift": ["mean_shift"],
         "filters.neighborhood": ["neighborhood"],

@@ -36,6 +36,7 @@ __all__ = [
     "chromaticity_density",
     "conditional_mean",
     "convolve",
+    "denoise",
     "density",
     "detect_foreground",
     "estimate_noise",
@@ -351,6 +352,67 @@ def convolve(
     array([[0., 5., 5., 0., 0.]])
     """
 
+def denoise(
+    image: ArrayLike,
+    *,
+    strength: float = 1.0,
+    remove_hot_pixels: bool = True,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Remove noise and keep detail: estimate each small patch from the patches that are like it.
+
+    Similar patches are a sample from a density, and each moves to its posterior mean under that
+    density. The noise is measured from the image, as `estimate_noise` does it. It may grow with
+    brightness, be correlated between pixels, and have bands. Sums over regions and faint spots are
+    kept, and an image without noise comes back unchanged.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    strength : float, default 1.0
+        A factor on the measured noise. Lower keeps more grain, and higher smooths more.
+    remove_hot_pixels : bool, default True
+        Replace lone pixels that are far above or below their neighbours.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        The denoised image, in the input's units. It is float32, or float64 where float32 cannot
+        hold the input.
+
+    References
+    ----------
+    M. Lebrun, A. Buades and J.-M. Morel, "Implementation of the 'Non-Local Bayes' (NL-Bayes) image
+    denoising algorithm", Image Processing On Line 3, 1-42, 2013.
+    https://doi.org/10.5201/ipol.2013.16
+
+    K. Dabov, A. Foi, V. Katkovnik and K. Egiazarian, "Image denoising by sparse 3-D
+    transform-domain collaborative filtering", IEEE Transactions on Image Processing 16(8),
+    2080-2095, 2007. https://doi.org/10.1109/TIP.2007.901238
+
+    Examples
+    --------
+    >>> clean = np.kron([[20, 60], [60, 20]], np.ones((48, 48)))
+    >>> noisy = np.random.default_rng(0).poisson(clean)
+    >>> bool(np.std(denoise(noisy) - clean) < np.std(noisy - clean) / 4)
+    True
+    """
+
 def density(
     image: ArrayLike,
     *,
@@ -535,7 +597,8 @@ def explain(
 
     `position` has an index for each axis but the channels'. The other arguments are the filter's.
     Values are those of one `channel`, or else the mean of all. Mean shift's weights are those
-    around the mode, and the isocontour estimator's are shown as those of the pixels.
+    around the mode, and the isocontour estimator's are shown as those of the pixels. For `denoise`
+    the density is of the pixel's counterparts in the patches that were matched with its own.
 
     Parameters
     ----------

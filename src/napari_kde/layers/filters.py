@@ -69,6 +69,23 @@ def layer_filter(function: Callable[..., Array]) -> Callable[..., Image]:
     return layer_operation(read_channels, forwards=function)(body)
 
 
+@layer_operation(read_channels)
+def estimate_noise(layer: LayerArray) -> compute.NoiseModel:
+    """Measure a layer's noise: its variance at each brightness, its correlation, and banding.
+
+    Returns
+    -------
+    NoiseModel
+        `.channels` has the figures for each channel, and `print` describes it in a line.
+
+    Examples
+    --------
+    >>> print(kde.estimate_noise(layer))  # doctest: +SKIP
+    noise of σ = 25, rising with brightness
+    """
+    return compute.estimate_noise(layer.image)
+
+
 def _positional_names(function: Callable[..., Any]) -> list[str]:
     return [name for name, x in operation_of(function).parameters.items() if not x.keyword_only]
 
@@ -85,6 +102,7 @@ def _filter_region(
     return part if axis is None else part[(slice(None),) * axis + (slices[axis],)]
 
 
+denoise = layer_filter(compute.denoise)
 convolve = layer_filter(compute.convolve)
 box = layer_filter(compute.box)
 binomial = layer_filter(compute.binomial)

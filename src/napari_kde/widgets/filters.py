@@ -7,12 +7,14 @@ from napari import Viewer
 from napari.layers import Image
 from qtpy.QtWidgets import QCheckBox, QHBoxLayout
 
+from ..compute import NoiseModel
 from ..compute.engine.operation import Operation, operation_of
+from ..compute.engine.options import Options
 from ..layers import explain, filters, viewport
 from ..layers.call import Call
 from ..layers.layer_array import LayerArray, level_geometry
 from .dock import button
-from .fields import PREVIEW_KEY, LayerField
+from .fields import PREVIEW_KEY, LayerField, plain_label
 from .form import Form
 from .panel import Panel
 from .plots.inspector import InspectorPlot
@@ -41,6 +43,10 @@ class FilterPanel(Panel):
         self._kernels = kernels
         self._previewer = self.side_runner()
         self._explainer = self.side_runner()
+        self._measurer = self.side_runner()
+        self._measured: Options | None = None  # how the layer was read when `noise` was written
+        self.noise = plain_label()
+        self.column.insertWidget(1, self.noise)
 
         self.preview = QCheckBox("Preview", toolTip="Filter what is in view as the options change.")
         self.inspect = QCheckBox(
@@ -93,11 +99,14 @@ class FilterPanel(Panel):
     def discard_result(self) -> None:
         super().discard_result()
         self.outputs.remove("preview")
+        self._measured = None
+        self.noise.setText("")
 
     def settings_changed(self) -> None:
         self.inspector.clear()
 
     def update_preview(self) -> None:
+        self._update_noise()
         if not self.preview.isChecked() or self.resolved is None:
             return
         layer, *kernels = self.automatic_data()
@@ -115,6 +124,20 @@ class FilterPanel(Panel):
     def teardown(self) -> None:
         super().teardown()
         self.outputs.remove("preview")
+
+    def _update_noise(self) -> None:
+        """Say what noise the layer has, unless that is known for the way it is now read."""
+        options = self.form.options(filters.estimate_noise)
+        if self.form["image"] is None or options == self._measured:
+            return
+
+        def show(model: NoiseModel) -> None:
+            self._measured = options
+            self.noise.setText(f"Measured: {model}.")
+
+        self._measurer.start(
+            Call.of(filters.estimate_noise, self.form["image"], **options).run, show
+        )
 
     def _toggled(self) -> None:
         self.inspector.setVisible(self.inspect.isChecked())
@@ -150,6 +173,22 @@ class FilterPanel(Panel):
             explain.explain, self.operation, layer, *kernels, position=position, **options
         )
         self._explainer.start(call.run, show)
+
+
+class Denoise(FilterPanel):
+    """Moving the slider turns the preview on."""
+
+    operation = operation_of(filters.denoise)
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.inspect.setToolTip(
+            "Point at a pixel to see the patches that are matched with its own."
+        )
+        self.form.fields["strength"].changed.connect(self._start_preview)
+
+    def _start_preview(self) -> None:
+        self.preview.setChecked(True)
 
 
 class MeanShift(FilterPanel):

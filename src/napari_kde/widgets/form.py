@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, get_args
 
-from magicgui.widgets import CheckBox
+from magicgui.widgets import CheckBox, FloatSlider
 from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import Signal
@@ -15,6 +15,8 @@ from ..compute.engine.options import Options, Parameter
 from ..layers.geometry import finest_pixel_size
 from ..layers.units import is_length, symbol
 from .fields import LayerField, NumberField, choice_field, with_tooltip
+
+_SLIDER_STEP = 0.05
 
 
 class Form(QWidget):
@@ -117,6 +119,11 @@ def _bare_field(viewer: Viewer, parameter: Parameter) -> Any:
         return _menu(parameter, ("yes", "no"), (True, False))
     if bool in parameter.types:
         return CheckBox(value=parameter.default)
+    if parameter.option.slider:
+        option = parameter.option
+        return FloatSlider(
+            value=parameter.default, min=option.at_least, max=option.at_most, step=_SLIDER_STEP
+        )
     whole = any(int in (member, *get_args(member)) for member in parameter.types)
     return NumberField(parameter.name, parameter.default, whole, parameter.optional)
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import data
 
 import scenes
@@ -103,3 +104,22 @@ def test_a_few_photons_a_pixel_are_smoothed(name, peak):
     clean = data.camera()[::2, ::2] / 255 * peak
     counts = np.random.default_rng(0).poisson(clean)
     assert gain(getattr(compute, name)(counts), counts, clean) > 5
+
+
+@pytest.mark.parametrize("name", ["bilateral", "neighborhood", "conditional_mean"])
+def test_sparse_faint_spots_keep_most_of_their_height(name):
+    points = np.zeros((400, 400))
+    points[40::80, 40::80] = 2 * np.pi * 1.2**2
+    noisy = np.random.default_rng(0).poisson(100 + 60 * ndimage.gaussian_filter(points, 1.2))
+    result = getattr(compute, name)(noisy)
+    assert np.median(result[points > 0] - 100) > 0.6 * 60
+    assert result[:30].std() < 0.5 * noisy[:30].std()
+
+
+@pytest.mark.parametrize("name", ["bilateral", "binomial"])
+def test_correlated_noise_is_smoothed_as_well_as_by_a_tuned_blur(name):
+    clean = ndimage.gaussian_filter(data.camera()[::2, ::2].astype(float), 3)
+    white = np.random.default_rng(0).normal(0, 15, clean.shape)
+    noisy = clean + ndimage.convolve(white, np.outer([1, 2, 1], [1, 2, 1]) / 6)
+    tuned = max(gain(ndimage.gaussian_filter(noisy, s), noisy, clean) for s in (1, 2, 3, 4))
+    assert gain(getattr(compute, name)(noisy), noisy, clean) > 0.85 * tuned

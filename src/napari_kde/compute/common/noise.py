@@ -19,6 +19,8 @@ _STAND_IN = 0.01
 _MAX_VALUE = 10
 # Banding this many times as strong as the other noise is a pattern in the specimen.
 _MAX_BANDING = 3
+# Less correlation than this between channels comes from the detail that they share.
+_MIN_CHANNEL_CORRELATION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +86,24 @@ class NoiseModel:
 
     def level_after(self, taps: Sequence[np.ndarray]) -> np.ndarray:
         """`level` after a separable filter with these taps along z, y and x."""
-        across, *in_plane = (taps[axis] for axis in self.axes)
-        y, x = (np.correlate(np.pad(row, PATCH - 1), row, "valid") for row in in_plane)
-        kept = [y @ channel.autocorrelation @ x for channel in self.channels]
-        return self.level * np.sqrt(np.maximum(kept, _NOISELESS) * (across @ across))
+        ordered = [taps[axis] for axis in self.axes]
+        kept = [filtered_variance(channel.autocorrelation, ordered) for channel in self.channels]
+        return self.level * np.sqrt(kept)
 
     def __str__(self) -> str:
         if len(self.channels) == 1:
             return str(self.channels[0])
         return "; ".join(f"channel {k}: {channel}" for k, channel in enumerate(self.channels))
+
+
+def filtered_variance(autocorrelation: np.ndarray, taps: Sequence[np.ndarray]) -> float:
+    """The fraction of the noise's variance that a separable filter keeps.
+
+    The taps are across the planes of the autocorrelation, and then along its two axes.
+    """
+    across, *in_plane = taps
+    y, x = (np.correlate(np.pad(row, PATCH - 1), row, "valid") for row in in_plane)
+    return float(max(y @ autocorrelation @ x, _NOISELESS) * (across @ across))
 
 
 @image_operation()
@@ -128,8 +139,8 @@ def measure(tiles: np.ndarray) -> NoiseModel:
     axes = _plane_axes(tiles.shape[2:])
     by_channel = tiles.transpose(1, 0, *(2 + axis for axis in axes))
     by_channel = by_channel.reshape(len(by_channel), -1, *by_channel.shape[3:])
-    offsets = sampling.typical_value(tiles)
-    ranges = sampling.robust_range(tiles)
+    offsets = sampling.typical_value(tiles[..., ::3])
+    ranges = sampling.robust_range(tiles[..., ::3])
     normalized = (by_channel - offsets[:, None, None, None]) / ranges[:, None, None, None]
     normalized[np.abs(normalized) > _MAX_VALUE] = np.nan
     planes = normalized.astype(np.float32, order="C")
@@ -181,4 +192,5 @@ def _channel_correlation(planes: np.ndarray) -> np.ndarray:
     signs = signs.reshape(len(planes), -1)
     products = np.einsum("ap,bp->ab", signs, signs).astype(float) + np.eye(len(planes))
     norms = np.sqrt(products.diagonal())
-    return np.sin(np.pi / 2 * products / np.outer(norms, norms))
+    correlation = np.sin(np.pi / 2 * products / np.outer(norms, norms))
+    return np.where(np.abs(correlation) < _MIN_CHANNEL_CORRELATION, 0, correlation)

@@ -7,7 +7,7 @@ frequencies and their neighbours, without biasing the power that is then measure
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,30 +35,35 @@ _STRUCTURE_OUTLIER = 2.5  # the same, at low frequencies
 _TOLERANCE_ABOVE = 0.08
 _TOLERANCE_BELOW = 0.2
 # Variance counts as constant unless the brightest bin's differs by this factor from the darkest's.
-_MIN_VARIANCE_RATIO = 1.4
+_MIN_VARIANCE_RATIO = 1.5
 _CONSTANT_QUANTILE = 0.4  # of the bins' variances, which is then taken
 # A drawing has this fraction of its pixels equal to the next even where it is not flat.
 _DRAWING_REPEATS = 0.6
 
 # The logarithm of the spectrum is a series of cosines with these lags along y and x.
-_LAGS = np.array([(0, 0), (0, 1), (1, 0), (1, 1), (0, 2), (2, 0), (0, 3), (3, 0), (0, 4), (4, 0)])
-_LAG_PENALTIES = np.diag([0, 0, 0, 0.5, 0.5, 0.5, 1, 1, 1.5, 1.5])
+_LAGS = np.array([lags for lags in np.ndindex(6, 6) if sum(lags) <= 5])
+_LAG_PENALTIES = np.diag(0.3 * np.maximum(_LAGS.sum(axis=1) - 1, 0))  # which keep it smooth
 # A coefficient's weight in that fit is halved at this log ratio above it.
-_SPECTRUM_TOLERANCE = 0.15
+_SPECTRUM_TOLERANCE = 0.2
 _MIN_RELATIVE_POWER = 1e-5
 # Each coefficient's frequency is the sum of its indices. The lowest hold signal in any patch, and
 # those that are constant along rows or columns hold banding.
 _INDICES = np.indices((PATCH, PATCH)).reshape(2, -1)
 _FREQUENCY = _INDICES.sum(axis=0)
 _TRUSTED = _FREQUENCY >= 3
+_MIDDLE = _TRUSTED & (_FREQUENCY < PATCH - 1)
 _UPPER_HALF = (_FREQUENCY >= PATCH - 1) & _INDICES.all(axis=0)
 _HIGHEST = _FREQUENCY >= 11
+_FIT_WEIGHTS = np.select([_TRUSTED, _FREQUENCY > 0], [1, 0.5])
+# Texture has about this fraction of its power at middle frequencies at the high ones too.
+_TEXTURE_LEAK = 0.15
+_MAX_EXCESS = 3
 # Noise is white unless its log power varies by this much over the upper half of the frequencies.
 _MIN_COLOR = 0.2
-# Correlation that sums to more pixels than this is smooth structure.
-_MAX_CORRELATION_AREA = 16
+# Neighbours that are more correlated than this show smooth structure.
+_MAX_CORRELATION = 0.8
 # The largest covariance of the log power of two bands, over the squared correlation, in noise.
-_MAX_DEPENDENCE = 0.19
+_MAX_DEPENDENCE = 0.27
 
 # Rows are banded if their two halves' sum has this many times the variance of their difference.
 _MIN_BANDING_RATIO = 2.5
@@ -105,6 +110,11 @@ class Patches:
             return None
         return cls(brightness[usable], power[usable], low[usable], high[usable], usable)
 
+    @functools.cached_property
+    def by_brightness(self) -> np.ndarray:
+        """The patches' indices, from the darkest to the brightest."""
+        return np.argsort(self.brightness, kind="stable")
+
     def neighbor_mean(self, values: np.ndarray) -> np.ndarray:
         """For each patch, the mean of a value over the patches that border it without overlap."""
         grids = np.zeros((2, *self.usable.shape), np.float32)
@@ -125,6 +135,9 @@ class VarianceLine(NamedTuple):
 
     def at(self, brightness: np.ndarray) -> np.ndarray:
         return np.maximum(self.gain * brightness + self.intercept, self.minimum)
+
+    def scaled(self, factor: float) -> "VarianceLine":
+        return VarianceLine(*np.multiply(self, factor).tolist())
 
 
 @functools.cache
@@ -149,12 +162,18 @@ def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
     mean_power = power.mean(axis=0, dtype=float)
     mean_power = np.maximum(mean_power, _MIN_RELATIVE_POWER * mean_power[1:].max())
     if np.log(mean_power[_UPPER_HALF]).std() < _MIN_COLOR:
-        return line, WHITE
+        # White noise is as strong at middle frequencies as at high ones. Any more is texture.
+        excess = np.clip(mean_power[_MIDDLE].mean() - 1, 0, _MAX_EXCESS)
+        return line.scaled(1 - _TEXTURE_LEAK * excess), WHITE
 
     covariance = _fit_spectrum(mean_power)
     total = covariance[PATCH - 1, PATCH - 1]
     if _is_noise(covariance / total, power / mean_power):
-        return VarianceLine(*np.multiply(line, total).tolist()), covariance / total
+        # Measure again where this noise is strongest beside a signal that falls with frequency.
+        weights = mean_power * _FREQUENCY**2 * _TRUSTED
+        band = patches.power @ (weights / (weights @ mean_power)).astype(np.float32)
+        line = _fit_line(replace(patches, high=band), patches.neighbor_mean(structure))
+        return line.scaled(total), covariance / total
     # Texture fills even the quiet patches. Noise is no stronger than the least power anywhere.
     bound = min(line.minimum, variance[quiet].mean() * mean_power[_HIGHEST].mean())
     return VarianceLine(0.0, float(bound), float(bound)), WHITE
@@ -162,17 +181,17 @@ def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
 
 def _fit_variance(patches: Patches) -> VarianceLine:
     """The power of the high frequencies in quiet patches, against their brightness."""
-    order = np.argsort(patches.brightness, kind="stable")
-    bins = np.split(order, (_BIN_EDGES[1:-1] * len(order)).astype(int))
-    bins = [each for each in bins if len(each) >= _MIN_BIN_PATCHES] or [order]
-    rough = _fit_line(patches, bins, patches.low)
+    rough = _fit_line(patches, patches.low)
     # Once the noise is roughly known, neighbours of another brightness can be compared.
     structure = patches.low / rough.at(patches.brightness)
-    return _fit_line(patches, bins, patches.neighbor_mean(structure) + _OWN_WEIGHT * structure)
+    return _fit_line(patches, patches.neighbor_mean(structure) + _OWN_WEIGHT * structure)
 
 
-def _fit_line(patches: Patches, bins: list[np.ndarray], structure: np.ndarray) -> VarianceLine:
+def _fit_line(patches: Patches, structure: np.ndarray) -> VarianceLine:
     """A robust line through the patches of each bin that have the least `structure`."""
+    order = patches.by_brightness
+    bins = np.split(order, (_BIN_EDGES[1:-1] * len(order)).astype(int))
+    bins = [each for each in bins if len(each) >= _MIN_BIN_PATCHES] or [order]
     points = []
     for members in bins:
         quiet = members[_quietest(structure[members], _MIN_BIN_PATCHES)]
@@ -196,7 +215,7 @@ def _fit_line(patches: Patches, bins: list[np.ndarray], structure: np.ndarray) -
     if fitted.max() > _MIN_VARIANCE_RATIO * fitted.min():
         return line
     constant = float(np.quantile(np.repeat(variance, counts.astype(int)), _CONSTANT_QUANTILE))
-    return VarianceLine(0.0, constant, constant)
+    return VarianceLine(0.0, constant, line.minimum)
 
 
 def _quietest(structure: np.ndarray, at_least: int) -> np.ndarray:
@@ -206,18 +225,17 @@ def _quietest(structure: np.ndarray, at_least: int) -> np.ndarray:
 
 def _is_noise(correlation: np.ndarray, power: np.ndarray) -> bool:
     """Whether this correlation, found in patches of this relative power, is noise or texture."""
-    area = correlation.sum()
-    if area < 1:  # strongest at high frequencies, as after sharpening: no texture is like that
+    lag_one = max(correlation[PATCH, PATCH - 1], correlation[PATCH - 1, PATCH])
+    if lag_one < 0:  # strongest at high frequencies, as after sharpening: no texture is like that
         return True
-    lag_one = max(abs(correlation[PATCH, PATCH - 1]), abs(correlation[PATCH - 1, PATCH]))
     # Texture is stronger in some patches than in others, at all frequencies together.
     middle = power[:, _TRUSTED & (_FREQUENCY < PATCH)] + _MIN_RELATIVE_POWER
     dependence = np.cov(np.log([middle[:, ::2].mean(axis=1), middle[:, 1::2].mean(axis=1)]))[0, 1]
-    return bool(dependence <= _MAX_DEPENDENCE * lag_one**2 and area <= _MAX_CORRELATION_AREA)
+    return bool(dependence <= _MAX_DEPENDENCE * lag_one**2 and lag_one <= _MAX_CORRELATION)
 
 
 def _fit_spectrum(power: np.ndarray) -> np.ndarray:
-    """The autocovariance of a smooth spectrum that gives the trusted DCT coefficients this power.
+    """The autocovariance of a smooth spectrum that gives the DCT coefficients this power.
 
     It is fitted to the log power by Gauss-Newton steps. The later steps discount coefficients that
     lie above the fit, since those hold signal.
@@ -237,7 +255,7 @@ def _fit_spectrum(power: np.ndarray) -> np.ndarray:
         derivatives = (response @ (terms * spectrum) @ response.T).reshape(len(terms), -1)
         jacobian = derivatives / derivatives[0]
         residual = np.log(power / derivatives[0])
-        weighted = jacobian * _TRUSTED
+        weighted = jacobian * _FIT_WEIGHTS
         if step > 2:
             weighted /= 1 + (np.maximum(residual, 0) / _SPECTRUM_TOLERANCE) ** 2
         gradient = weighted @ residual - _LAG_PENALTIES @ series

@@ -74,6 +74,14 @@ def smooth(out: np.ndarray, values: np.ndarray, taps: Sequence[np.ndarray], inne
         np.clip(out, low, high, out=out, where=valid[core])
 
 
+def smoothed(values: np.ndarray, taps: Sequence[np.ndarray]) -> np.ndarray:
+    """`smooth` for all of an array that is (channel, z, y, x)."""
+    out = np.empty(values.shape, values.dtype)
+    z, y, x = (slice(0, length) for length in values.shape[1:])
+    smooth(out, values, taps, (z, y, x))
+    return out
+
+
 def sums_of_valid(
     values: np.ndarray, valid: np.ndarray, taps: Sequence[np.ndarray], inner: Region
 ) -> tuple[np.ndarray, np.ndarray]:

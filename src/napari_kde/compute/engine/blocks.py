@@ -66,6 +66,16 @@ class Tiling:
     halo: Triple = (0, 0, 0)
     # Vectors and memory run along rows, so blocks are this many times as wide as they are tall.
     aspect: int = 32
+    # If a result depends on how the image is cut, blocks have this shape and lie on a fixed grid.
+    grid: Triple | None = None
+
+    def covering(self, image: ImageArray, region: Region) -> Region:
+        """The region, grown to whole blocks if they lie on a fixed grid."""
+        z, y, x = (
+            slice(span.start // side * side, min(-(-span.stop // side) * side, length))
+            for span, side, length in zip(region, self.grid or (1, 1, 1), image.shape, strict=True)
+        )
+        return z, y, x
 
 
 def block_pixels(cost: float) -> int:
@@ -82,6 +92,9 @@ def make_blocks(image: ImageArray, tiling: Tiling, region: Region | None = None)
     sides = list(region_shape(region))
     size = math.prod((*image.stack_shape, *sides))
     max_pixels = min(tiling.max_pixels, max(size, tiling.max_pixels) // _MIN_BLOCKS)
+    if tiling.grid:
+        sides = list(tiling.grid)
+        max_pixels = math.prod(sides)
     if size > MAX_BLOCKS * max_pixels:
         raise ValueError(
             f"{size:,} pixels would take more than {MAX_BLOCKS:,} blocks, which is the limit. "

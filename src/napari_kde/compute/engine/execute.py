@@ -37,6 +37,14 @@ _CHUNK_PIXELS = 2**20
 _REDUCE_BATCH = 32
 
 
+@dataclass(frozen=True, eq=False)
+class PatchGroup:
+    """Similar patches in a block's outer region. The first is the one that the others match."""
+
+    corners: np.ndarray  # the first pixel of each, as rows of (z, y, x)
+    shape: Triple
+
+
 @dataclass(frozen=True)
 class Stencil:
     """The plan of a filter: each output pixel depends on the input within the tiling's halo.
@@ -48,7 +56,8 @@ class Stencil:
     # `apply(block, out, *values)` fills `out`, the block's core.
     apply: Callable[..., None]
     # For a block of one pixel, `weigh(block, *values)` is the weight of each outer pixel.
-    weigh: Callable[..., np.ndarray]
+    # A filter of patches returns those that it matches with the pixel's own.
+    weigh: Callable[..., np.ndarray | PatchGroup]
     tiling: Tiling
     passes: int = 1  # each filters the output of the one before
     guides: tuple[ImageArray, ...] = ()
@@ -70,6 +79,7 @@ def map_blocks(stencil: Stencil, image: ImageArray, progress: Progress = None) -
         return _run_passes(stencil, image.whole, *images, progress=progress)
 
     portable = replace(stencil, guides=())  # a task must not carry the whole guide with it
+    borders = _chunk_borders(chunks, stencil.tiling.grid or (1, 1, 1))
     tasks = (
         BlockTask(
             block.plane,
@@ -77,7 +87,7 @@ def map_blocks(stencil: Stencil, image: ImageArray, progress: Progress = None) -
             functools.partial(_run_passes, portable, block.inner),
             tuple(Crop(each, block.plane, block.outer) for each in images),
         )
-        for block in blocks_from_borders(image, _chunk_borders(chunks), stencil.total_halo)
+        for block in blocks_from_borders(image, borders, stencil.total_halo)
     )
     return assemble_blocks(image.template(image.dtype), tasks, lazy=True)
 
@@ -86,9 +96,11 @@ def map_region(
     stencil: Stencil, image: ImageArray, planes: Sequence[slice], region: Region, progress: Progress
 ) -> np.ndarray:
     """Part of a filter's result. Only that part of the image and its halo are read."""
-    block = block_at(image, region, stencil.total_halo)
+    block = block_at(image, stencil.tiling.covering(image, region), stencil.total_halo)
     parts = [each.cropped(planes, block.outer).loaded() for each in (image, *stencil.guides)]
-    return _run_passes(stencil, block.inner, *parts, progress=progress)
+    result = _run_passes(stencil, block.inner, *parts, progress=progress)
+    whole_axes = [slice(None)] * (len(planes) + 1)
+    return result[image.in_data_order((*whole_axes, *relative_region(region, block.core)))]
 
 
 def reduce_blocks(
@@ -209,15 +221,18 @@ def _run_pass(
     return result
 
 
-def _chunk_borders(chunks: Sequence[tuple[int, ...]]) -> list[list[int]]:
-    """Along z, y and x: the borders of the source's chunks, and more inside the large ones."""
+def _chunk_borders(chunks: Sequence[tuple[int, ...]], grid: Triple) -> list[list[int]]:
+    """Along z, y and x: the borders of the source's chunks, and more inside the large ones.
+
+    Each is moved back to a multiple of the `grid`.
+    """
     sides = [max(sizes) for sizes in chunks]
     while math.prod(sides) > _CHUNK_PIXELS:
         longest = int(np.argmax(np.multiply(sides, (32, 1, 1))))  # a viewer shows one z at a time
         sides[longest] = math.ceil(sides[longest] / 2)
     borders = []
-    for sizes, side in zip(chunks, sides, strict=True):
+    for sizes, side, step in zip(chunks, sides, grid, strict=True):
         ends = list(itertools.accumulate(sizes, initial=0))
         starts = [k for start, stop in itertools.pairwise(ends) for k in range(start, stop, side)]
-        borders.append([*starts, ends[-1]])
+        borders.append(sorted({*(k // step * step for k in starts), ends[-1]}))
     return borders

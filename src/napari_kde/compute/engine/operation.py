@@ -221,7 +221,7 @@ def image_operation(
 
 
 def image_filter(
-    resolve: Resolver | None = None,
+    resolve: Resolver | None = None, *, warm_up: Callable[[], object] | None = None
 ) -> Callable[[Callable[..., Stencil]], Callable[..., Array]]:
     """Make a public filter from the function that plans it.
 
@@ -243,6 +243,7 @@ def image_filter(
             body_parameters=(*described.body_parameters, "progress"),
             resolve=resolve,
             plan=plan,
+            warm_up=warm_up,
         )
         return publish(completed, plan)
 

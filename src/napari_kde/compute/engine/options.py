@@ -50,6 +50,7 @@ class Option:
     # The rest is for forms.
     label: str = ""  # if the parameter's name does not make a good one
     choice_labels: tuple[str, ...] = ()  # likewise for its choices
+    slider: bool = False  # from `at_least` to `at_most`
     advanced: bool = False  # folded away
     console_only: bool = False  # left out
 

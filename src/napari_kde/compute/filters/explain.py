@@ -3,16 +3,17 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..common.mode_seeking import plan_mean_shift
 from ..engine.blocks import block_at, normalize_region, region_shape
-from ..engine.execute import map_region
-from ..engine.image import ImageArray, Region, brightness
+from ..engine.execute import PatchGroup, map_region
+from ..engine.image import ImageArray, Region, Triple, brightness
 from ..engine.operation import image_operation, operation, operation_of
 from ..engine.options import Option, Options
 from .mean_shift import mean_shift
@@ -34,6 +35,10 @@ class Explanation:
     modes: np.ndarray  # of that density
     before: float  # the pixel's value in the image, and in the result
     after: float
+    # For a filter of patches: those that it matched, the pixel's own first, and where each starts
+    # in `window`. The weights are then how many of them cover each pixel.
+    patches: np.ndarray | None = None
+    corners: np.ndarray | None = None
 
 
 _Filter: TypeAlias = Annotated[Callable[..., Any], Option("A filter, such as `compute.bilateral`.")]
@@ -82,7 +87,8 @@ def explain(
 
     `position` has an index for each axis but the channels'. The other arguments are the filter's.
     Values are those of one `channel`, or else the mean of all. Mean shift's weights are those
-    around the mode, and the isocontour estimator's are shown as those of the pixels.
+    around the mode, and the isocontour estimator's are shown as those of the pixels. For `denoise`
+    the density is of the pixel's counterparts in the patches that were matched with its own.
 
     Examples
     --------
@@ -100,26 +106,32 @@ def explain(
         raise ValueError(f"channel is {channel!r}, and the image has {image.channels}.")
     shown = slice(None) if channel is None else slice(channel, channel + 1)
 
-    block = block_at(image, core, stencil.tiling.halo)
+    block = block_at(image, stencil.tiling.covering(image, core), stencil.tiling.halo)
+    block = replace(block, core=core)
     plane = tuple(span.start for span in planes)
     values = [each.read(plane, block.outer) for each in (image, *stencil.guides)]
-    weights = stencil.weigh(block, *values)
-    spatial = stencil.weigh(block, *map(np.zeros_like, values))  # no differences of value
     with np.errstate(invalid="ignore"):
         window = brightness(values[0][shown])
+    weighed = stencil.weigh(block, *values)
+    if isinstance(weighed, PatchGroup):
+        weights, sample_weights = _patch_weights(weighed, block.margin, window.shape)
+    else:
+        weights = weighed
+        # With no differences of value, only distance counts.
+        sample_weights = np.abs(np.asarray(stencil.weigh(block, *map(np.zeros_like, values))))
 
     bandwidth = math.inf
     for name, parameter in target.options.items():
         if parameter.option.unit == "intensity" and not stencil.guides:
             bandwidth = float(image.per_channel(options[name], name)[shown].mean())
-    valid = np.isfinite(window) & (spatial != 0)
-    levels, density = _density(window[valid].astype(float), np.abs(spatial[valid]), bandwidth)
+    valid = np.isfinite(window) & (sample_weights != 0)
+    levels, density = _density(window[valid].astype(float), sample_weights[valid], bandwidth)
     peaks, _ = scipy.signal.find_peaks(density, prominence=_MIN_PROMINENCE * density.max())
 
-    used = np.vstack([np.argwhere((weights != 0) | (spatial != 0)), block.margin])
+    used = np.vstack([np.argwhere((weights != 0) | (sample_weights != 0)), block.margin])
     box = tuple(map(slice, used.min(axis=0), used.max(axis=0) + 1))
     absent_axes = (0,) * (3 - image.ndim)
-    return Explanation(
+    explanation = Explanation(
         weights=weights[box][absent_axes],
         window=window[box][absent_axes],
         centre=tuple((block.margin - used.min(axis=0))[3 - image.ndim :].tolist()),
@@ -129,6 +141,23 @@ def explain(
         before=float(window[block.margin]),
         after=float(map_region(stencil, image, planes, core, None).ravel()[shown].mean()),
     )
+    if not isinstance(weighed, PatchGroup):
+        return explanation
+    patches = sliding_window_view(window, weighed.shape)[*weighed.corners.T]
+    corners = (weighed.corners - used.min(axis=0))[:, 3 - image.ndim :]
+    return replace(explanation, patches=patches[:, *absent_axes], corners=corners)
+
+
+def _patch_weights(
+    group: PatchGroup, pixel: Triple, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """How much of the patches covers each pixel, and where each has its counterpart of `pixel`."""
+    coverage = np.zeros(shape)
+    for corner in group.corners:
+        coverage[*map(slice, corner, corner + group.shape)] += 1
+    counterparts = np.zeros(shape)
+    counterparts[*(group.corners - group.corners[0] + pixel).T] = 1
+    return coverage / coverage.sum(), counterparts
 
 
 @image_operation(forwards=mean_shift)

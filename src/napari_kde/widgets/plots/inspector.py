@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+import skimage
 from napari import Viewer
 from qtpy.QtCore import Qt
 
 from ...compute import Explanation
 from .canvas import COLORS, Canvas, picture
 
+_SQUARE = np.array([(0, 0), (0, 1), (1, 1), (1, 0), (0, 0)])
+
 
 class InspectorPlot(Canvas):
-    """The pixels in the window beside their weights, above their local density."""
+    """The pixels in the window beside their weights or matched patches, above their density."""
 
     def __init__(self, viewer: Viewer) -> None:
         self.explanation: Explanation | None = None
@@ -47,7 +50,13 @@ class InspectorPlot(Canvas):
             self.graphics.removeItem(density)
             self.graphics.addItem(density, 1, 0, colspan=2)
         self._paint_window(window, "Pixels", explanation.window, explanation.centre, "gray")
-        self._paint_window(weights, "Weights", explanation.weights, explanation.centre, "magma")
+        if explanation.patches is None or explanation.corners is None:
+            self._paint_window(weights, "Weights", explanation.weights, explanation.centre, "magma")
+        else:
+            self._outline_patches(window, explanation.patches, explanation.corners)
+            self._paint_patches(
+                weights, explanation.patches, explanation.centre - explanation.corners[0]
+            )
         self._paint_density(density, explanation)
 
     def _paint_window(
@@ -67,6 +76,21 @@ class InspectorPlot(Canvas):
         plot.setAspectLocked()
         plot.invertY()
         self.title(plot, title)
+
+    def _outline_patches(self, plot: pg.PlotItem, patches: np.ndarray, corners: np.ndarray) -> None:
+        """The pixel's own patch as a square, and the middle of each of the others as a dot."""
+        size = np.array(patches.shape[-2:])
+        y, x = (corners[0, -2:] + size * _SQUARE).T
+        plot.plot(x, y, pen=pg.mkPen(COLORS[0]))
+        y, x = (corners[1:, -2:] + size / 2).T
+        plot.plot(x, y, pen=None, symbol="o", symbolSize=4, symbolBrush=COLORS[1], symbolPen=None)
+
+    def _paint_patches(self, plot: pg.PlotItem, patches: np.ndarray, pixel: Sequence[int]) -> None:
+        """The patches in rows, nearest first. Of a cube, the slice that matches the pixel's."""
+        *plane, y, x = pixel
+        flat = patches[:, plane[0]] if plane else patches
+        mosaic = skimage.util.montage(flat.astype(float), np.nan, padding_width=1)
+        self._paint_window(plot, f"{len(patches)} matched patches", mosaic, (y + 1, x + 1), "gray")
 
     def _paint_density(self, plot: pg.PlotItem, explanation: Explanation) -> None:
         self.title(plot, "Local density: modes, before (dashed), after")

@@ -1,0 +1,1 @@
+"""Denoising by density estimation in patch space. `denoise.py` has the outline."""
