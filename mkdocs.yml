@@ -21,6 +21,7 @@ plugins:
             members_order: alphabetical
 nav:
   - index.md
+  - denoising.md
   - filters.md
   - segmentation.md
   - densities.md

@@ -55,6 +55,7 @@ def scene(name, sample, widget):
         wait(panel)
         save(name, viewer.screenshot(canvas_only=False, flash=False))
         viewer.close()
+        return act
 
     return take
 
@@ -67,6 +68,7 @@ def _(viewer, panel):
     viewer.reset_view()
 
 
+@scene("denoise", "nuclei", "Denoise")
 @scene("filters", "nuclei", "Bilateral Filter")
 def _(viewer, panel):
     viewer.scene.camera.zoom *= 3
@@ -125,7 +127,7 @@ def _(viewer, panel):
 
 def filters_compared():
     noisy, tiles = samples.nuclei()[0][0], []
-    names = ("bilateral", "neighborhood", "conditional_mean", "mean_shift", "binomial", "box")
+    names = ("denoise", "bilateral", "neighborhood", "conditional_mean", "mean_shift", "binomial")
     results = {"clean": samples.clean_nuclei(), "noisy": noisy}
     for name, values in (results | {x: getattr(compute, x)(noisy) for x in names}).items():
         grey = np.clip((values[70:190, 70:190] - 500.0) / 4000, 0, 1) ** 0.7 * 255

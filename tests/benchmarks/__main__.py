@@ -12,6 +12,6 @@ NAMES = ("filters", "denoising", "others", "growth", "lecture", "large", "first_
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python tests/benchmarks", description=__doc__)
     parser.add_argument("name", choices=NAMES)
-    parser.add_argument("arguments", nargs="*", help="for lecture: two aligned image files")
+    parser.add_argument("arguments", nargs="*", help="see the docstring of that benchmark")
     chosen = parser.parse_args()
     importlib.import_module(chosen.name).main(*chosen.arguments)

@@ -8,6 +8,7 @@ import tempfile
 from measuring import header, row
 
 JOBS = {
+    "Denoise": ("nuclei", "kde.denoise(a)"),
     "Bilateral, neighborhood, conditional mean": ("nuclei", "kde.bilateral(a)"),
     "Mean shift": ("nuclei", "kde.mean_shift(a)"),
     "Box, binomial, convolve": ("nuclei", "kde.box(a)"),

@@ -173,18 +173,17 @@ def test_the_layer_under_the_inspector_may_be_deleted(user):
 def test_the_slider_of_denoise_previews_and_its_inspector_shows_patches(user):
     source = user.viewer.add_image(IMAGE)
     panel = user.open("Denoise")
+    user.viewer.reset_view()
     user.set(panel, strength=0.5)
-    np.testing.assert_array_equal(
-        user.viewer.layers[-1].data, kde.denoise(source, strength=0.5).data
-    )
+    expected = kde.denoise(source, strength=0.5).data
+    np.testing.assert_array_equal(user.viewer.layers[-1].data, expected)
     panel.inspect.click()
     user.wait(panel)
     user.viewer.cursor.position = (60, 70)
     user.wait(panel)
     np.testing.assert_array_equal(panel.inspector.explanation.patches[0], IMAGE[56:64, 66:74])
     user.press(panel, "Residual")
-    removed = IMAGE - kde.denoise(source, strength=0.5).data
-    np.testing.assert_array_equal(user.viewer.layers[-1].data, removed)
+    np.testing.assert_array_equal(user.viewer.layers[-1].data, IMAGE - expected)
 
 
 def test_the_line_about_noise_follows_the_layer(user):

@@ -75,7 +75,8 @@ def test_texture_is_not_taken_for_correlated_noise(name):
 
 
 def test_a_drawing_has_no_noise_but_a_few_photons_do():
-    assert not compute.estimate_noise(data.horse()).noisy
+    for drawing in (data.horse(), np.eye(80), data.shepp_logan_phantom()):
+        assert not compute.estimate_noise(drawing).noisy
     assert measured(np.random.default_rng(0).poisson(0.1, (200, 200))).sigma == pytest.approx(
         0.1**0.5, rel=0.15
     )

@@ -37,8 +37,10 @@ _TOLERANCE_BELOW = 0.2
 # Variance counts as constant unless the brightest bin's differs by this factor from the darkest's.
 _MIN_VARIANCE_RATIO = 1.5
 _CONSTANT_QUANTILE = 0.4  # of the bins' variances, which is then taken
-# A drawing has this fraction of its pixels equal to the next even where it is not flat.
+# In a drawing, this fraction of pixels equals the next even in patches that are not flat, and a
+# patch has fewer lone pixels than this on average.
 _DRAWING_REPEATS = 0.6
+_DRAWING_LONE_PIXELS = 0.2
 
 # The logarithm of the spectrum is a series of cosines with these lags along y and x.
 _LAGS = np.array([lags for lags in np.ndindex(6, 6) if sum(lags) <= 5])
@@ -103,10 +105,8 @@ class Patches:
         usable = high > 0  # false with a missing pixel too
         if not usable.any():
             return None
-        # A few photons leave most pixels equal too, but fill all frequencies alike.
         some = pixels[usable][:: usable.sum() // _MIN_PATCHES + 1]
-        repeats = np.median(np.mean(some[:, 1:] == some[:, :-1], axis=1))
-        if repeats > _DRAWING_REPEATS and np.median(low[usable] / high[usable]) > 2:
+        if _is_drawing(some.reshape(-1, *shape)):
             return None
         return cls(brightness[usable], power[usable], low[usable], high[usable], usable)
 
@@ -147,6 +147,20 @@ def dct_basis(*shape: int) -> np.ndarray:
     for length in shape:
         basis = np.kron(basis, scipy.fft.dct(np.eye(length), norm="ortho", axis=0))
     return basis.astype(np.float32)
+
+
+def _is_drawing(patches: np.ndarray) -> bool:
+    """Whether patches that are not flat hold only the edges and lines of a drawing or a mask.
+
+    A few photons leave most pixels equal too, but many of the others differ from all around them.
+    """
+    pixels = patches.reshape(len(patches), -1)
+    if np.median(np.mean(pixels[:, 1:] == pixels[:, :-1], axis=1)) <= _DRAWING_REPEATS:
+        return False
+    ring = np.pad([[[False]]], ((0, 0), (1, 1), (1, 1)), constant_values=True)
+    lone = patches > scipy.ndimage.maximum_filter(patches, footprint=ring)
+    lone |= patches < scipy.ndimage.minimum_filter(patches, footprint=ring)
+    return bool(lone[:, 1:-1, 1:-1].sum() < _DRAWING_LONE_PIXELS * len(patches))
 
 
 def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
