@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tracemalloc
 
 import dask
 import dask.array as da
@@ -115,6 +116,7 @@ def test_nothing_is_overwritten_unasked_and_a_cancelled_run_leaves_no_trace(tmp_
             ["t time minute", "plane unknown", "y space angstrom", "x space angstrom"],
         ),
         ((5, 6), {"units": ("ms", "um")}, ["t time millisecond", "y space", "x space micrometer"]),
+        ((5, 6, 7), {"axis_labels": ("y", "x", "band")}, ["plane unknown", "y space", "x space"]),
         ((5, 6), {"axis_labels": tuple("xy")}, ["x space", "y space"]),
     ],
 )
@@ -161,6 +163,11 @@ def test_a_flipped_layer_lies_in_the_same_place_in_the_file(path, scale):
     assert zarr.open_array(path / "0")[*np.rint(index).astype(int)] == values[1, 2, 3]
 
 
+def add_acquisition_metadata(path):
+    ome = {"version": "0.5", "multiscales": [multiscale(path) | {"metadata": {"laser": 488}}]}
+    zarr.open_group(path).attrs["ome"] = ome
+
+
 @pytest.mark.parametrize(
     ("add", "named"),
     [
@@ -169,6 +176,7 @@ def test_a_flipped_layer_lies_in_the_same_place_in_the_file(path, scale):
         (lambda path: (path / "0" / "notes.txt").write_text("mine"), "'0/notes.txt'"),
         (lambda path: zarr.open_group(path).create_array("7", data=TILE), "'7'"),
         (lambda path: zarr.open_group(path).attrs.update({"patient": 3}), "attribute 'patient'"),
+        (add_acquisition_metadata, "attribute 'metadata'"),
         (lambda path: zarr.create_array(path, data=TILE, overwrite=True), "'c'"),
     ],
 )
@@ -186,6 +194,12 @@ def read_by_tensorstore(level):
     return tensorstore.open({"driver": "zarr3", "kvstore": store}).result()
 
 
+def read_by_a_global_path(level):
+    script = {"PATH": level, "zarr": zarr}
+    exec("def load(): return zarr.open_array(PATH)[:]", script)
+    return da.from_delayed(dask.delayed(script["load"])(), TILE.shape, TILE.dtype)
+
+
 def read_when_delayed(level):
     read = dask.delayed(lambda name: zarr.open_array(name)[:])
     return da.from_delayed(read(os.path.relpath(level)), TILE.shape, TILE.dtype)
@@ -200,6 +214,7 @@ def read_when_delayed(level):
         lambda level: zarr.open_array(level.parents[1], path="a.ome.zarr/0", mode="r"),
         read_by_tensorstore,
         read_when_delayed,
+        read_by_a_global_path,
     ],
 )
 @pytest.mark.parametrize(
@@ -271,3 +286,21 @@ def test_a_new_result_shows_its_source_and_mask_as_they_are_now(tmp_path, read):
         layers = Image(read(tmp_path / "a")), Labels(read(tmp_path / "b"))
         result = viewer.add_layer(kde.convolve(layers[0], [[2]], mask=layers[1]))
         assert result.get_value((5, 5)) == expected
+
+
+def test_a_result_of_a_store_shows_the_store_as_it_is_after_an_edit():
+    store = zarr.create_array({}, data=np.ones((30, 30)))
+    result = ViewerModel().add_layer(kde.box(Image(store), size=3))
+    store[:] = 5
+    result.refresh()
+    assert result.get_value((5, 5)) == 5
+
+
+def test_a_memory_map_is_saved_without_being_loaded(tmp_path, path):
+    mapped = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", "f8", (64, 512, 256))
+    layer = Image(mapped, contrast_limits=(0, 1))
+    tracemalloc.start()
+    kde.save(layer, path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < mapped.nbytes / 2

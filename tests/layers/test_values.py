@@ -35,6 +35,7 @@ def cut_out(hidden, wrap):
         lambda x: np.asarray(kde.segment([Image(PLANE), x]).data),
         lambda x: np.asarray(kde.select(x, [(0, 255)]).data),
         lambda x: np.asarray(kde.resample(x, SHIFT, onto=x).data),
+        lambda x: np.asarray(kde.checkerboard(x, Image(PLANE)).data),
         lambda x: kde.density(x).probability,
         lambda x: kde.hue_density(x).probability,
         lambda x: kde.joint_density(Image(PLANE), x).probability,
@@ -74,6 +75,21 @@ def test_a_slide_is_filled_with_its_glass_and_labels_with_0():
     slide = Image(np.where(OPAQUE[..., None], COLORS, np.uint8([240, 235, 250])), rgb=True)
     assert kde.resample(slide, SHIFT, onto=slide).data[0, 0].tolist() == [240, 235, 250]
     assert kde.resample(Labels(np.full(PLANE.shape, 7)), SHIFT, onto=slide).data[0, 0] == 0
+
+
+def test_each_labelled_channel_is_filled_with_its_own_background():
+    channels = np.where(OPAQUE, PLANE, np.uint16([[[100]], [[3000]]]))
+    layer = Image(channels, axis_labels=tuple("cyx"))
+    assert kde.resample(layer, SHIFT, onto=layer, keep_dtype=True).data[:, 0, 0].tolist() == [
+        100,
+        3000,
+    ]
+
+
+def test_masked_labels_are_background():
+    labels = Labels(np.ma.masked_array(PLANE, ~OPAQUE))
+    expected = np.where(OPAQUE, PLANE, 0)
+    np.testing.assert_array_equal(kde.transform(labels, SHIFT).data, expected, strict=True)
 
 
 def test_fill_is_used_if_the_dtype_can_hold_it():

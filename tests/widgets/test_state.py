@@ -6,6 +6,8 @@ import weakref
 
 import numpy as np
 import pytest
+import xarray
+import zarr
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
@@ -83,6 +85,7 @@ EDITS = {
     "affine": lambda layer: setattr(layer, "affine", np.diag([2.0, 1, 1])),
     "units": lambda layer: setattr(layer, "units", "nm"),
     "metadata": lambda layer: layer.metadata.update(note="mine"),
+    "record": lambda layer: layer.metadata["napari_kde"].update(note="mine"),
 }
 
 
@@ -185,15 +188,57 @@ def test_plots_go_with_the_layer_that_they_were_of(user):
     assert [panel.plot.isVisibleTo(panel) for panel in panels] == [False, False]
 
 
-def test_every_reader_of_a_replaced_store_shows_what_it_holds_now(user, tmp_path):
+def test_a_store_is_not_replaced_under_an_open_layer(user, tmp_path):
     path = tmp_path / "a.zarr"
-    earlier = user.viewer.add_layer(kde.save(Image(np.ones((9, 9))), path))
-    panel = user.open(
-        "Compute and Save", layer=user.viewer.add_image(np.full((9, 9), 2.0)), path=path
-    )
+    earlier = user.viewer.add_layer(kde.save(Image(np.ones((9, 9)), name="old"), path))
+    panel = user.open("Compute and Save", layer=user.viewer.add_image(np.eye(5)), path=path)
     panel.may_replace = lambda _: True
     user.press(panel, "Compute and save")
-    assert [earlier.get_value((4, 4)), user.viewer.layers[-1].get_value((4, 4))] == [2, 2]
+    assert "'old saved' reads from" in panel.status.text()
+    np.testing.assert_array_equal(earlier.data, np.ones((9, 9)))
+
+
+@pytest.mark.parametrize("kind", ["xarray", "zarr", "memory map"])
+def test_an_edit_of_any_kind_of_array_is_noticed_and_a_redraw_is_not(user, tmp_path, kind):
+    stack = np.stack([IMAGE] * 2)
+    np.save(tmp_path / "a.npy", stack)
+    data = {
+        "xarray": xarray.DataArray(stack),
+        "zarr": zarr.create_array({}, data=stack),
+        "memory map": np.load(tmp_path / "a.npy", mmap_mode="r+"),
+    }[kind]
+    layer = user.viewer.add_image(data)
+    panel = user.open("Box Filter")
+    user.press(panel, "Run")
+    for visible in (False, True):
+        layer.visible = visible
+    layer.contrast_limits = (5, 50)
+    user.viewer.dims.set_current_step(0, 1)
+    user.viewer.dims.transpose()
+    for ndisplay in (3, 2):
+        user.viewer.dims.ndisplay = ndisplay
+    user.viewer.add_image(np.zeros((2, 2, 9, 9)))
+    user.wait(panel)
+    assert "changed" not in panel.status.text()
+    data[1, :9] = 7
+    layer.refresh()
+    user.wait(panel)
+    assert "changed since the last run" in panel.status.text()
+
+
+def test_a_channel_comes_back_when_what_hid_it_goes(user):
+    _, green = user.viewer.add_image(np.stack([IMAGE] * 2), channel_axis=0)
+    panel = user.open("Convolve", image=green, weights=[[0, 0, 0], [1, 0, -1], [0, 0, 0]])
+    user.press(panel, "Run")
+    edges = user.viewer.layers[-1]
+    assert (green.visible, edges.blending, edges.colormap) == (False, "additive", green.colormap)
+    user.viewer.layers.remove(edges)
+    assert green.visible
+    panel.preview.click()
+    user.wait(panel)
+    panel.form.fields["weights"].table.item(0, 0).setText("oops")
+    user.wait(panel)
+    assert (green.visible, len(user.viewer.layers)) == (True, 2)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.png"])

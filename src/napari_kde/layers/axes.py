@@ -15,7 +15,7 @@ _CHANNEL_LABELS = {"c", "ch", "channel", "channels"}
 
 def axis_role(layer: Layer, axis: int) -> Role | None:
     """What the axis's label or unit says that it is. Its scale proves nothing."""
-    label = str(layer.axis_labels[axis]).strip().lower()
+    label = _label(layer, axis)
     if label in _TIME_LABELS or is_time(layer.units[axis]):
         return "time"
     if label in _CHANNEL_LABELS:
@@ -29,6 +29,10 @@ def spatial_axes(
     """The last two axes not known to be time or channels, and a third if it is z or `ndim` is 3."""
     axes = [axis for axis in range(layer.ndim) if axis != channel_axis]
     possible = [axis for axis in axes if axis_role(layer, axis) not in ("time", "channel")]
+    labels = [_label(layer, axis) for axis in range(layer.ndim)]
+    if "y" in labels and "x" in labels:  # then a later axis, such as a wavelength, is not a row
+        last = max(labels.index("y"), labels.index("x"))
+        possible = [axis for axis in possible if axis <= last or axis_role(layer, axis) == "z"]
     plane = (possible if len(possible) > 1 else axes)[-2:]
     leading = [axis for axis in axes if axis < plane[0]]
     if len(plane) < 2 or (ndim == 3 and not leading):
@@ -44,7 +48,7 @@ def spatial_axes(
 
 
 def ambiguity(layer: Layer, ndim: int | None, channel_axis: int | None = None) -> str:
-    """What `spatial_axes` had to guess and how to settle it, or nothing if it guessed nothing."""
+    """What `spatial_axes` had to guess and how to resolve it, or nothing if it guessed nothing."""
     spatial = spatial_axes(layer, ndim, channel_axis)
     leading = [axis for axis in range(spatial[-2]) if axis != channel_axis]
     leading = _longer_than_one(layer, leading)
@@ -59,6 +63,10 @@ def ambiguity(layer: Layer, ndim: int | None, channel_axis: int | None = None) -
     else:
         return ""
     return f"Layer {layer.name!r} {problem}. Name z, t and c in its axis_labels{remedy}."
+
+
+def _label(layer: Layer, axis: int) -> str:
+    return str(layer.axis_labels[axis]).strip().lower()
 
 
 def _longer_than_one(layer: Layer, axes: Sequence[int]) -> list[int]:

@@ -74,10 +74,7 @@ class Call:
 
     @property
     def options(self) -> Options:
-        """The options to pass back, without layers and large arrays.
-
-        Those of a method follow those of the call that made its object.
-        """
+        """The options, without layers and large arrays. For a method, also its object's."""
         arguments = dict(self.arguments)
         maker = _plain(arguments.pop("self", None))
         options = dict(maker.options) if isinstance(maker, Call | Provenance) else {}

@@ -57,7 +57,7 @@ def checkerboard(
     array = LayerArray.of(fixed)
     levels = []
     for grid in source_levels(array.chunked(MAX_EAGER_PIXELS)):
-        first = _normalized(fixed, grid.data)
+        first = _normalized(fixed, grid.values)
         second = _normalized(placed, resample_onto(LayerArray.of(placed), grid))
         side = max(grid.shape[-2:]) / squares
         arange = da.arange if grid.lazy else np.arange

@@ -57,7 +57,8 @@ def layer_filter(function: Callable[..., Array]) -> Callable[..., Image]:
             layer = layer.cropped(region)
             levels = [np.asarray(finished(layer, part))]
         same_scale = abs(negative + positive - 1) < _CONTRAST_TOLERANCE
-        return image_like(layer, levels, name.replace("_", " "), same_scale)
+        contrast: Options = {} if same_scale else {"contrast_limits": None}
+        return image_like(layer, levels, name.replace("_", " "), **contrast)
 
     summary, sections = split_docstring(function.__doc__)
     del sections["Parameters"]

@@ -80,8 +80,7 @@ class Foreground:
 
 def _resolve_defaults(series: LayerArray, options: Options, progress: Progress) -> Options:
     own = compute_options(compute.detect_foreground, series, options)
-    resolved = compute.settings(compute.detect_foreground, as_frames(series), **own)
-    return resolved | {"channel_axis": series.layer_channel_axis}
+    return compute.settings(compute.detect_foreground, as_frames(series), **own)
 
 
 @layer_operation(read_series, forwards=compute.detect_foreground, resolve=_resolve_defaults)

@@ -73,6 +73,8 @@ class LayerArray:
             raise TypeError(f"An Image or Labels layer is needed, not {kind}. {ARRAYS_HINT}")
         _, to_layer = level_geometry(layer, level)
         data = as_array(layer_levels(layer)[level or 0], f"layer {layer.name!r}")
+        if isinstance(layer, Labels) and data.dtype.kind == "f":  # it was masked
+            data = np.where(np.isnan(data), 0, data).astype(layer.data.dtype)
         alpha = None
         if getattr(layer, "rgb", False):
             if channel_axis is not None:
@@ -98,6 +100,11 @@ class LayerArray:
     def layer_channel_axis(self) -> int | None:
         """The channel axis if it is one of the layer's, as that of an RGB layer is not."""
         return None if self.rgb else self.channel_axis
+
+    @property
+    def resolved_options(self) -> Options:
+        """The reader's automatic options, to show and to record."""
+        return {"channel_axis": self.layer_channel_axis}
 
     @property
     def lazy(self) -> bool:

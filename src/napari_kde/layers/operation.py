@@ -31,15 +31,15 @@ def layer_operation(
 
     def decorate(body: Callable[..., R]) -> Callable[..., R]:
         target = operation_of(forwards) if forwards else None
-        operation = replace(describe(body, read, target), resolve=resolve, record=_record)
+        operation = replace(describe(body, read, target), record=_record)
+        if read:
+            operation = replace(operation, resolve=functools.partial(_resolve, resolve, target))
         if target:
             parameters = {
                 name: replace(each, types=(Image, *each.types)) if each.option.role else each
                 for name, each in operation.parameters.items()
             }
             operation = replace(operation, parameters=parameters, warm_up=target.warm_up)
-            if target.resolve and not resolve:
-                operation = replace(operation, resolve=functools.partial(_resolve, target))
         return publish(operation, body)
 
     return decorate
@@ -61,14 +61,19 @@ def compute_options(function: Callable[..., Any], array: LayerArray, options: Op
     return converted
 
 
-def _resolve(target: Operation, data: Any, options: Options, progress: Progress) -> Options:
-    """A compute function's resolver, on what a reader of layers returned."""
-    assert target.resolve
-    if not isinstance(data, LayerArray):
-        return target.resolve(data, options, progress)
-    return target.resolve(data.image, compute_options(target, data, options), progress) | {
-        "channel_axis": data.layer_channel_axis
-    }
+def _resolve(
+    own: Resolver | None, target: Operation | None, data: Any, options: Options, progress: Progress
+) -> Options:
+    """What the reader chose, and what the operation's own resolver or else compute's does."""
+    resolved = getattr(data, "resolved_options", {})
+    if own:
+        return resolved | own(data, options, progress)
+    if target is None or target.resolve is None:
+        return resolved
+    if isinstance(data, LayerArray):
+        options = compute_options(target, data, options)
+        data = data.image
+    return resolved | target.resolve(data, options, progress)
 
 
 def _record(operation: Operation, arguments: Options, result: Any) -> None:

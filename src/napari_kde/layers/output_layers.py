@@ -9,7 +9,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 from napari.utils import resize_dask_cache
 
-from ..compute.engine.arrays import Array
+from ..compute.engine.arrays import Array, reads_a_store
 from ..compute.engine.options import Option, Options
 from .layer_array import LayerArray
 
@@ -29,6 +29,8 @@ def new_layer(kind: type[Layer], levels: Sequence[Array], **arguments: Any) -> L
     """An Image or Labels layer, which is multiscale if there are several levels."""
     if isinstance(levels[0], da.Array):
         _forget_cached_chunks()
+        # napari caches no chunk of a store, which may be edited. Nor must it cache their results.
+        arguments["cache"] = not reads_a_store(levels[0])
     multiscale = len(levels) > 1
     return kind(list(levels) if multiscale else levels[0], **arguments | {"multiscale": multiscale})
 

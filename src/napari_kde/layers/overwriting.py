@@ -16,7 +16,7 @@ from .layer_array import layer_levels
 
 # What `save` writes, relative to the folder: metadata, and each level's metadata and chunks.
 _OWN_FILE = re.compile(r"zarr\.json|\d+/(zarr\.json|c(/\d+)+)")
-_OWN_ATTRIBUTES = {"version", "multiscales"}
+_OWN_ATTRIBUTES = {"version", "multiscales", "datasets", "axes", "name"}
 # Thumbnails and view settings, which file managers leave in any folder that they show.
 _FILE_MANAGER_CACHES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
@@ -39,7 +39,7 @@ def check_target(path: Path, layer: Layer, overwrite: bool) -> None:
         )
     if not overwrite:
         raise ValueError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    if any(source.is_relative_to(path) for source in source_paths(layer)):
+    if reads(layer, path):
         raise ValueError(
             f"Layer {layer.name!r} reads from {path}, so it cannot replace it. Choose another name."
         )
@@ -76,7 +76,8 @@ def _foreign_contents(folder: Path) -> Iterator[str]:
     for path in sorted(folder.iterdir()):
         if path.name not in {"zarr.json", *levels, *_FILE_MANAGER_CACHES}:
             yield repr(path.name)
-    for name in [*attributes, *(ome.keys() - _OWN_ATTRIBUTES)]:
+    entries = {name for image in ome.get("multiscales", []) for name in image}
+    for name in [*attributes, *({*ome, *entries} - _OWN_ATTRIBUTES)]:
         yield f"the attribute {name!r}"
     for level in levels:
         for name in _metadata(folder / level).get("attributes", {}):
@@ -88,7 +89,12 @@ def _foreign_contents(folder: Path) -> Iterator[str]:
             yield repr(relative)
 
 
-def source_paths(layer: Layer) -> set[Path]:
+def reads(layer: Layer, folder: Path) -> bool:
+    """Whether a layer's data may come from inside a folder."""
+    return any(path.is_relative_to(folder.resolve()) for path in _source_paths(layer))
+
+
+def _source_paths(layer: Layer) -> set[Path]:
     """The paths that a layer's data may read from.
 
     No library lists them, so they are found among the objects that the data refers to: the stores
@@ -105,7 +111,8 @@ def source_paths(layer: Layer) -> set[Path]:
         if isinstance(item, str | os.PathLike):
             names.add(os.fspath(item))
         elif isinstance(item, types.FunctionType):
-            pending += [item.__closure__, item.__defaults__]
+            used_globals = map(item.__globals__.get, item.__code__.co_names)
+            pending += [item.__closure__, item.__defaults__, *used_globals]
         elif hasattr(type(item), "store_path"):
             root = getattr(item.store, "root", getattr(item.store, "path", ""))
             names.add(os.path.join(root, item.path))

@@ -156,11 +156,7 @@ def landscape_values(span: Any, name: str) -> list[float]:
     return np.linspace(span[0], span[1], int(span[2])).round(10).tolist()
 
 
-def _resolve_series(series: LayerArray, options: Options, progress: Progress) -> Options:
-    return {"channel_axis": series.layer_channel_axis}
-
-
-@layer_operation(read_series, forwards=compute.register_series, resolve=_resolve_series)
+@layer_operation(read_series, forwards=compute.register_series)
 def register_series(
     layer: LayerArray, *, channel: Channel = None, progress: Progress = None, **options: Any
 ) -> list[compute.Registration]:

@@ -38,7 +38,7 @@ def index_matrix(layer: Layer, to_world: np.ndarray, target: LayerArray) -> np.n
 
 
 def matching_level(source: LayerArray, matrix_of: Callable[[LayerArray], np.ndarray]) -> LayerArray:
-    """The coarsest level whose pixels are no larger than a target's, by its matrix to that."""
+    """The coarsest level at least as fine as a target. `matrix_of` maps a level to the target."""
     for level in reversed(source.levels()[1:]):
         pixel_area = abs(np.linalg.det(matrix_of(level)[-3:-1, -3:-1]))
         if pixel_area < 1.1:

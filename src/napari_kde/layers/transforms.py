@@ -10,7 +10,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from .. import compute
-from ..compute.engine.arrays import Array, as_array
+from ..compute.engine.arrays import Array
 from ..compute.engine.image import as_option
 from ..compute.engine.options import Option, Options, PerChannel
 from ..compute.engine.progress import Progress
@@ -29,7 +29,7 @@ from .output_layers import (
     restore_dtype,
     with_alpha,
 )
-from .readers import ChannelAxis, read_series
+from .readers import ChannelAxis, read_channels, read_series
 from .regrid import matching_level
 
 _AnyLayer: TypeAlias = Annotated[Layer, Option("A layer that lies on the moving image.")]
@@ -78,7 +78,7 @@ def transform(
         "visible": True,
     }
     if isinstance(layer, Labels):  # a store is wrapped in dask, which painting does not write to
-        levels = [as_array(level, "labels").copy() for level in layer_levels(layer)]
+        levels = [level.data.copy() for level in LayerArray.of(layer).levels()]
         return new_layer(Labels, levels, **state)
     if isinstance(layer, Image):
         return new_layer(Image, layer_levels(layer), **state)
@@ -147,7 +147,8 @@ def _to_world(array: LayerArray, registration: compute.Registration) -> np.ndarr
 def _read_moving(
     layer: _Raster, registration: _Registration, *, channel_axis: ChannelAxis = None
 ) -> tuple[LayerArray, compute.Registration]:
-    return LayerArray.of(layer, registration.ndim, channel_axis), registration
+    ndim: Any = registration.ndim
+    return read_channels(layer, spatial_ndim=ndim, channel_axis=channel_axis), registration
 
 
 @layer_operation(_read_moving, resolve=_resolve_fill)

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from dask.base import is_dask_collection
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Shapes
+from napari.settings import get_settings
 from qtpy.QtCore import QObject, Signal
 
+from ..compute.engine.arrays import is_in_memory, is_memory_mapped
+from ..compute.engine.progress import Progress
 from ..compute.engine.threads import parallel_map
 from ..layers.layer_array import layer_levels
 from .jobs import Runner
@@ -18,22 +22,34 @@ GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_la
 _CHECKSUM_BYTES = 2**22
 
 
-def checksums(layer: Layer) -> list[Any]:
-    """Something that differs whenever a layer's data does. Lazy data is not read."""
+def checksums(layer: Layer, progress: Progress = None) -> list[Any]:
+    """Something that differs whenever a layer's data does. Data on disk is not read."""
     if isinstance(layer, Image | Labels):
         arrays = layer_levels(layer)
     else:
         arrays = list(layer.data) if isinstance(layer, Shapes) else [layer.data]
-    return [_checksum(array) for array in arrays]
+    return [_checksum(array, progress) for array in arrays]
 
 
-def _checksum(array: Any) -> Any:
-    if not isinstance(array, np.ndarray):
-        return id(array), getattr(array, "name", None)  # assigning into a dask array renames it
+def _checksum(data: Any, progress: Progress) -> Any:
+    if not _in_memory(data):
+        return id(data), getattr(data, "name", None)  # assigning into a dask array renames it
+    array = np.asarray(data)
     parts = np.array_split(array, max(min(array.nbytes // _CHECKSUM_BYTES, len(array)), 1))
-    return array.shape, parallel_map(
-        lambda part: zlib.crc32(np.ascontiguousarray(part).data), parts
-    )
+    sums = parallel_map(lambda part: zlib.crc32(np.ascontiguousarray(part).data), parts, progress)
+    return array.shape, sums
+
+
+def _in_memory(data: Any) -> bool:
+    return not is_memory_mapped(data) if isinstance(data, np.ndarray) else is_in_memory(data)
+
+
+def _is_writable_store(layer: Layer) -> bool:
+    """Whether its data can be edited in place, yet cannot be read just to see if it was."""
+    if not isinstance(layer, Image | Labels):
+        return False
+    data = layer_levels(layer)[0]
+    return hasattr(data, "__setitem__") and not is_dask_collection(data) and not _in_memory(data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +63,7 @@ class Snapshot:
     def of(cls, layer: Layer) -> "Snapshot":
         geometry = [getattr(layer, name) for name in GEOMETRY]
         geometry = [np.asarray(x).tolist() if hasattr(x, "__array__") else x for x in geometry]
-        values = [layer.name, geometry, sorted(map(str, layer.metadata)), checksums(layer)]
+        values = [layer.name, geometry, repr(layer.metadata), checksums(layer)]
         return cls(values, layer.features.copy() if hasattr(layer, "features") else None)
 
     def matches(self, layer: Layer) -> bool:
@@ -67,7 +83,7 @@ class LayerWatcher(QObject):
         self._layers: list[Layer] = []
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._checksums: list[Any] | None = None
-        self._positions: dict[Layer, Any] = {}
+        self._views: dict[Layer, Any] = {}
         self._runner = Runner(self)
 
     @property
@@ -84,14 +100,18 @@ class LayerWatcher(QObject):
             event, slot = self._connections.pop()
             event.disconnect(slot)
         self._layers = list(layers)
-        self._positions = dict.fromkeys(layers, self._dims.point)
+        self._note_views()
+        refresh_event = "reload" if get_settings().experimental.async_ else "set_data"
         for layer in layers:
             for name in ("data", "paint", *GEOMETRY):
                 if hasattr(layer.events, name):
                     self._connections.append((getattr(layer.events, name), self._emit))
-            self._connections.append((layer.events.set_data, self._redrawn))
+            self._connections.append((getattr(layer.events, refresh_event), self._refreshed))
+            self._connections.append((layer.events.visible, self._note_views))
+        if layers:
+            self._connections.append((self._dims.events, self._note_views))
         for event, slot in self._connections:
-            event.connect(slot)
+            event.connect(slot, position="last")
         self._checksums = None
         self._runner.cancel()
         if layers:
@@ -100,16 +120,29 @@ class LayerWatcher(QObject):
     def _emit(self) -> None:
         self.changed.emit()
 
-    def _redrawn(self, event: Any) -> None:
-        """An edit in place is announced only by `refresh()`, which also fires for other reasons."""
-        sliders_moved = self._positions[event.source] != self._dims.point
-        self._positions[event.source] = self._dims.point
-        if not sliders_moved and self._checksums is not None:
+    def _view(self, layer: Layer) -> tuple[Any, ...]:
+        """All that makes napari refresh a layer although its data is the same."""
+        dims = self._dims
+        tiles = (layer.data_level, layer.corner_pixels.tolist()) if layer.multiscale else None
+        slab = dims.point, dims.margin_left, dims.margin_right
+        return slab, dims.order, dims.ndisplay, layer.visible, tiles
+
+    def _note_views(self) -> None:
+        self._views = {layer: self._view(layer) for layer in self._layers}
+
+    def _refreshed(self, event: Any) -> None:
+        """An edit in place is announced only by `refresh()`."""
+        layer = event.source
+        if self._views[layer] != self._view(layer):
+            self._views[layer] = self._view(layer)
+        elif _is_writable_store(layer):
+            self.changed.emit()
+        elif self._checksums is not None:
             self._check()
 
     def _check(self) -> None:
         layers = self._layers
-        self._runner.start(lambda _: [checksums(layer) for layer in layers], self._compare)
+        self._runner.start(lambda progress: [checksums(x, progress) for x in layers], self._compare)
 
     def _compare(self, now: list[Any]) -> None:
         before = self._checksums

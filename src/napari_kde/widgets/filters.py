@@ -16,6 +16,7 @@ from ..layers.layer_array import LayerArray, level_geometry
 from .dock import button
 from .fields import PREVIEW_KEY, LayerField, plain_label
 from .form import Form
+from .outputs import COMBINING
 from .panel import Panel
 from .plots.inspector import InspectorPlot
 from .script import Script, Step
@@ -23,6 +24,7 @@ from .weights import WeightsField
 
 # Where more pixels than these are in view, the centre of the view is used.
 _MAX_PREVIEW_PIXELS = 2**20
+_MAX_CHANNEL_PREVIEW_PIXELS = 2**24
 _MAX_PATH_PIXELS = 40 * 40
 
 
@@ -102,6 +104,10 @@ class FilterPanel(Panel):
         self._measured = None
         self.noise.setText("")
 
+    def show_inline_error(self, error: Exception) -> None:
+        super().show_inline_error(error)
+        self.outputs.remove("preview")  # it would stay behind as the view moves on
+
     def settings_changed(self) -> None:
         self.inspector.clear()
 
@@ -111,7 +117,9 @@ class FilterPanel(Panel):
             return
         layer, *kernels = self.automatic_data()
         level = self.resolved.get("level", layer.data_level if layer.multiscale else None)
-        region = viewport.visible_region(self.viewer, layer, level, _MAX_PREVIEW_PIXELS)
+        hides_source = layer.blending in COMBINING
+        max_pixels = _MAX_CHANNEL_PREVIEW_PIXELS if hides_source else _MAX_PREVIEW_PIXELS
+        region = viewport.visible_region(self.viewer, layer, level, max_pixels)
         options = self.resolved | {"level": level, "region": region}
 
         def show(part: Image) -> None:

@@ -45,11 +45,10 @@ class _Guard:
 
     def collect(self) -> None:
         """On the Qt thread, collect all the garbage that running jobs have made, if it is due."""
-        start = time.perf_counter()
-        if self._jobs and start >= self._next_collection:
+        if self._jobs and time.monotonic() >= self._next_collection:
+            start = time.thread_time()
             gc.collect()
-            end = time.perf_counter()
-            self._next_collection = end + _PAUSE_RATIO * (end - start)
+            self._next_collection = time.monotonic() + _PAUSE_RATIO * (time.thread_time() - start)
 
     def _take_over(self) -> None:
         self._was_collecting = gc.isenabled()

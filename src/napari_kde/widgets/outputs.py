@@ -13,7 +13,7 @@ from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from .changes import GEOMETRY, Snapshot
 
 # With these, a layer combines with the layers below it, and does not cover them.
-_COMBINING = ("additive", "minimum", "multiplicative")
+COMBINING = ("additive", "minimum", "multiplicative")
 
 # For each result that stands in for a layer, in any widget: a token that all versions of that
 # layer share.
@@ -31,6 +31,10 @@ class _Output:
 
     def is_from(self, source: Layer | None) -> bool:
         return source is None or (self.source is not None and self.source() is source)
+
+    def show_hidden(self) -> None:
+        for layer in self.hidden:
+            layer.visible = True
 
 
 class Outputs:
@@ -75,11 +79,21 @@ class Outputs:
             if output is None:
                 return
             self._discard(layer)
-            for hidden in output.hidden:
-                hidden.visible = True
+            output.show_hidden()
+
+    def layer_removed(self, layer: Layer) -> None:
+        """If the user deleted a result, show what it hid."""
+        for output in self._outputs:
+            if output.layer() is layer:
+                output.show_hidden()
+
+    def replaceable(self, role: Hashable) -> list[Layer]:
+        """The results in this role that are not the user's."""
+        shown = [x for x in self._outputs if x.role == role and x.layer() in self._layers]
+        return [x.layer() for x in shown if x.snapshot.matches(x.layer())]
 
     def _take(self, role: Hashable, source: Layer | None) -> tuple[_Output | None, Layer | None]:
-        """Stop tracking the results in this role up to the first that may be replaced, if any."""
+        """Pop the first unedited result in this role, and forget edited ones."""
         self._outputs = [output for output in self._outputs if output.layer() in self._layers]
         for output in [x for x in self._outputs if x.role == role and x.is_from(source)]:
             self._outputs.remove(output)
@@ -107,14 +121,14 @@ class Outputs:
             return []
         family = _families[layer] = _families.setdefault(source, object())
         others = [x for x in self._layers if x.visible and x is not layer]
-        if layer.blending in _COMBINING or layer.opacity < 1:  # both would count
+        if layer.blending in COMBINING or layer.opacity < 1:  # both would count
             versions = [x for x in others if _families.get(x) is family]
             for version in versions:
                 version.visible = False
             return versions
         # It covers all below it, so it goes under the channels that were added to its source.
         between = self._layers[self._layers.index(source) + 1 : self._layers.index(layer)]
-        channels = [x for x in between if x.blending in _COMBINING and isinstance(x, Image)]
+        channels = [x for x in between if x.blending in COMBINING and isinstance(x, Image)]
         if channels:
             self._layers.move(self._layers.index(layer), self._layers.index(channels[0]))
         return []

@@ -179,6 +179,7 @@ class Panel(Dock):
 
     def _layer_removed(self, event: Any) -> None:
         self.script = self.script.without(event.value)
+        self.outputs.layer_removed(event.value)
         self.refresh_layers()
 
     def _form_changed(self) -> None:

@@ -11,7 +11,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMessageBox
 
 from ..layers.call import Call
-from ..layers.overwriting import source_paths
+from ..layers.overwriting import reads
 from ..layers.saving import save, with_zarr_suffix
 from .fields import LayerField
 from .form import Form
@@ -35,6 +35,8 @@ class Save(Panel):
         with self.showing_errors():
             path = self._path()
             exists = path.exists()
+            if exists:
+                self._check_not_in_use(path)
             if not exists or self.may_replace(path):
                 self.start(self.steps(overwrite=exists), self.finished, Script())
 
@@ -63,16 +65,21 @@ class Save(Panel):
 
     def finished(self, results: list[Any]) -> None:
         path = self.script.steps[0].call.arguments["path"]
-        if self.script.steps[0].call.arguments["overwrite"]:
-            self._redraw_readers(path.resolve())
         self.status.setText(f"Saved {path}.")
 
-    def _redraw_readers(self, path: Path) -> None:
-        """Other layers that read the replaced folder must not go on showing what it held."""
+    def _check_not_in_use(self, path: Path) -> None:
+        """An open layer that reads the folder would show wrong values once that is replaced."""
+        replaceable = self.outputs.replaceable(path)
         for layer in self.viewer.layers:
-            is_raster = isinstance(layer, Image | Labels)
-            if is_raster and any(source.is_relative_to(path) for source in source_paths(layer)):
-                layer.refresh()
+            if (
+                isinstance(layer, Image | Labels)
+                and layer not in replaceable
+                and reads(layer, path)
+            ):
+                raise ValueError(
+                    f"Layer {layer.name!r} reads from {path}. Remove that layer first, or choose "
+                    "another name."
+                )
 
     def _path(self) -> Path:
         if not self.form.fields["path"].line_edit.value.strip(". "):

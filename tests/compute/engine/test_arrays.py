@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 
+import dask
 import dask.array as da
 import h5py
 import numpy as np
@@ -101,6 +102,17 @@ def test_masked_entries_are_missing(library):
     result = compute.box(library.masked_greater(data, 200), size=3)
     expected = compute.box(np.where(CLIP[0] > 200, np.nan, CLIP[0]), size=3)
     np.testing.assert_allclose(result, expected, rtol=1e-6)
+
+
+def test_masked_chunks_that_dask_does_not_know_of_are_missing_or_refused():
+    def delayed(dtype):
+        masked = np.ma.masked_greater(CLIP[0].astype(dtype), 200)
+        return da.from_delayed(dask.delayed(lambda: masked)(), masked.shape, dtype)
+
+    expected = compute.box(np.where(CLIP[0] > 200, np.nan, CLIP[0]))
+    np.testing.assert_allclose(compute.box(delayed("f4")), expected, rtol=1e-6)
+    with pytest.raises(TypeError, match="masked chunks of integers"):
+        compute.box(delayed("u1")).compute()
 
 
 def test_a_multiscale_layer_s_data_is_not_taken_for_its_coarsest_level():

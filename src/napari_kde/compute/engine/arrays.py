@@ -1,6 +1,7 @@
 """The one adapter from whatever napari accepts as layer data to a NumPy or a dask array."""
 
 import math
+import mmap
 import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
     from .image import ImageArray
 
-NAME_PREFIX = "napari-kde-"
+_READER_PREFIX = "napari-kde-reader"
 # Data that states no chunks is read by planes, in tiles of at most this side.
 _TILE_SIDE = 2048
 # Smaller results are allocated without asking how much memory the machine has.
@@ -40,9 +41,9 @@ Array = TypeAliasType("Array", "np.ndarray | da.Array")
 ArrayLike = TypeAliasType("ArrayLike", "npt.ArrayLike | Indexable | ImageArray")
 
 
-def unique_name() -> str:
+def unique_name(prefix: str = "napari-kde") -> str:
     """A name for a dask array. napari caches chunks by name, so none is ever used twice."""
-    return f"{NAME_PREFIX}{uuid.uuid4().hex}"
+    return f"{prefix}-{uuid.uuid4().hex}"
 
 
 def as_array(data: Any, name: str) -> Array:
@@ -52,10 +53,10 @@ def as_array(data: Any, name: str) -> Array:
     """
     array: Array
     if isinstance(data, np.ndarray | np.generic) or not isinstance(data, Indexable):
-        array = _unmasked(data)
+        array = unmasked(data)
     elif isinstance(data, Sequence):
         raise TypeError(f"The {name} is multiscale. Pass one level, such as data[0].")
-    elif math.prod(data.shape) == 0 or _is_in_memory(data):
+    elif math.prod(data.shape) == 0 or is_in_memory(data):
         array = np.asarray(data)
     else:
         array = _as_dask(data)
@@ -77,9 +78,24 @@ def as_lazy(array: "Array | _Reader", chunks: Any = "auto") -> "da.Array":
     if isinstance(array, da.Array):
         return array
     meta = np.empty((0,) * array.ndim, array.dtype)
+    if isinstance(array, np.ndarray) and not is_memory_mapped(array):
+        return da.from_array(array, chunks, unique_name(), meta=meta)  # which copies it
+    reader = array if isinstance(array, _Reader) else _Reader(array)
     # dask fuses later slicing into its own getter, and a reader may not take such an index.
-    getitem = _Reader.__getitem__ if isinstance(array, _Reader) else None
-    return da.from_array(array, chunks, unique_name(), getitem=getitem, meta=meta)
+    getitem = _Reader.__getitem__
+    return da.from_array(reader, chunks, unique_name(_READER_PREFIX), getitem=getitem, meta=meta)
+
+
+def reads_a_store(array: "da.Array") -> bool:
+    """Whether it depends on data outside dask and memory, such as a Zarr or HDF5 array."""
+    return any(name.startswith(_READER_PREFIX) for name in array.dask.layers)
+
+
+def is_memory_mapped(array: Any) -> bool:
+    """Whether a NumPy array is a view of a file."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
 
 
 def allocate(shape: Sequence[int], dtype: npt.DTypeLike) -> np.ndarray:
@@ -108,13 +124,14 @@ def _refuse_array_expressions() -> None:
         )
 
 
-def _unmasked(values: Any) -> np.ndarray:
+def unmasked(values: Any) -> np.ndarray:
+    """A plain array, with NaN for the masked entries of a masked one."""
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.float32("nan"), values.data)
     return np.asarray(values)
 
 
-def _is_in_memory(data: Indexable) -> bool:
+def is_in_memory(data: Any) -> bool:
     """Whether a wrapper, such as xarray's, holds all its values: a slice is then a view of them."""
     if getattr(data, "chunks", None) or not hasattr(data, "__array__"):
         return False
@@ -132,7 +149,7 @@ def _as_dask(data: Any) -> "da.Array":
         return as_lazy(reader, reader.chunk_shape)
     array: da.Array = da.asanyarray(data)
     if isinstance(array._meta, np.ma.MaskedArray):
-        array = array.map_blocks(_unmasked, meta=_unmasked(array._meta))
+        array = array.map_blocks(unmasked, meta=unmasked(array._meta))
     return array
 
 
@@ -151,7 +168,7 @@ class _Reader:
         own_chunks = getattr(source, "chunks", None)
         self.chunk_shape = own_chunks or tile
         # Chunked stores are built for parallel reads. A video decoder has a single position.
-        self._lock = nullcontext() if own_chunks else SerializableLock(f"{NAME_PREFIX}reader")
+        self._lock = nullcontext() if own_chunks else SerializableLock(_READER_PREFIX)
         if own_chunks and isinstance(source.dtype, np.dtype):
             self.dtype = source.dtype
         else:
@@ -161,4 +178,4 @@ class _Reader:
         shape = [span.stop - span.start for span in region]
         with self._lock:
             # A copy, since a decoder may reuse its buffer for the next frame.
-            return _unmasked(self.source[region]).reshape(shape).copy()
+            return unmasked(self.source[region]).reshape(shape).copy()

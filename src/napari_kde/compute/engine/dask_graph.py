@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from .arrays import Array, as_lazy, unique_name
+from .arrays import Array, as_lazy, unique_name, unmasked
 from .image import ImageArray
 from .tasks import BlockTask, Crop, Shared
 from .threads import single_threaded
@@ -141,5 +141,10 @@ def _join_chunks(overlaps: Sequence[_Overlap], *chunks: np.ndarray) -> np.ndarra
     sources = itertools.product(*(overlap.sources for overlap in overlaps))
     targets = itertools.product(*(overlap.targets for overlap in overlaps))
     for chunk, source, target in zip(chunks, sources, targets, strict=True):
-        joined[target] = chunk[source]
+        if np.ma.is_masked(chunk) and joined.dtype.kind != "f":
+            raise TypeError(
+                "The dask array has masked chunks of integers, but says that they are plain. Give "
+                "it a masked array as its meta, or convert it to floats."
+            )
+        joined[target] = unmasked(chunk[source])
     return joined

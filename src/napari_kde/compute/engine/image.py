@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, Unpack
 import numpy as np
 import numpy.typing as npt
 
-from .arrays import Array, ArrayLike, as_array
+from .arrays import Array, ArrayLike, as_array, unmasked
 from .options import Option, PerChannel
 
 T = TypeVar("T")
@@ -210,8 +210,9 @@ class ImageArray:
 
     def loaded(self) -> "ImageArray":
         """The same image in memory."""
+        data = self.data if isinstance(self.data, np.ndarray) else self.data.compute()
         mask = None if self.mask is None else np.asarray(self.mask)
-        return replace(self, data=np.asarray(self.data), mask=mask)
+        return replace(self, data=unmasked(data), mask=mask)
 
     def template(self, dtype: npt.DTypeLike, shape: Sequence[int] | None = None) -> "ImageArray":
         """The layout of a result, optionally with another spatial shape. It takes no memory."""

@@ -234,7 +234,7 @@ def image_filter(
             return map_blocks(plan(image, **options), image, progress)
 
         described = describe(plan, read_image)
-        progress = declared_parameters(body)[-2]
+        (progress,) = [each for each in declared_parameters(body) if each.name == "progress"]
         completed = replace(
             described,
             parameters={**described.parameters, "progress": progress},

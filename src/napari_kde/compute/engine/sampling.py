@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .arrays import unmasked
 from .image import ImageArray, Plane, Region
 
 _TILE_COUNT = 36
@@ -139,7 +140,8 @@ def _read_tiles(image: ImageArray, places: Sequence[tuple[Plane, Region]]) -> li
 
         (views,) = compute(views)  # together, so that each chunk is read once
     tiles = []
-    for values, *mask in views:
+    for view, *mask in views:
+        values = unmasked(view)
         valid = np.isfinite(values).all(axis=0)
         if mask:
             valid = valid & mask[0]
