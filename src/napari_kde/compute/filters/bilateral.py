@@ -96,6 +96,7 @@ def bilateral(
 
     Examples
     --------
+    >>> import numpy as np
     >>> step = np.array([[0, 2, 0, 100, 102, 100]])
     >>> bilateral(step, sigma_spatial=1, sigma_range=10).round()
     array([[  1.,   1.,   1., 101., 101., 101.]])
