@@ -62,7 +62,10 @@ def posterior_mean(noisy, pilot, noise, prior):
 
 
 def average(images, groups, shape, estimate):
-    """At each pixel, the weighted mean of what `estimate` makes of the images' groups."""
+    """At each pixel, the weighted mean of what `estimate` makes of the images' groups.
+
+    A pixel that is in no group is that of the last image, the pilot.
+    """
     taper = np.einsum("z,y,x->zyx", *(np.kaiser(n, 2) for n in shape))
     sums = np.zeros(images[0].shape)
     weights = np.zeros(images[0].shape)
@@ -72,4 +75,4 @@ def average(images, groups, shape, estimate):
         for corner, patch in zip(group, estimates, strict=True):
             patch_at(sums, corner, shape)[...] += weight * taper * patch.reshape(shape)
             patch_at(weights, corner, shape)[...] += weight * taper
-    return sums / weights
+    return np.divide(sums, weights, out=images[-1].astype(float), where=weights > 0)

@@ -65,11 +65,8 @@ def test_each_pass_equals_its_twin(geometry, shape, autocorrelation):
         def estimate(noisy, pilot, prior=each.prior):
             if prior is None:
                 return naive.threshold(noisy, noise, geometry.patch, 6.5)
-            if tile.white:
-                return naive.posterior_mean(noisy, pilot, noise, prior)
-            return naive.posterior_mean(
-                noisy, pilot, noise + 0.01 * np.eye(64), passes.CORRELATED_PRIOR
-            )
+            prior = prior if tile.white else passes.CORRELATED_PRIOR
+            return naive.posterior_mean(noisy, pilot, noise, prior)
 
         groups = tile.groups(pilot, each)
         images = [tile.noisy[0], pilot[0]]

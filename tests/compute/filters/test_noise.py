@@ -91,6 +91,11 @@ def test_blank_areas_and_hot_pixels_are_left_out(value):
     assert measured(image).sigma == pytest.approx(10, rel=0.1)
 
 
+def test_saturation_does_not_hide_photon_noise():
+    image = np.minimum(4 * np.random.default_rng(0).poisson(CLEAN / 2), 255)
+    assert measured(image).gain == pytest.approx(4, rel=0.3)
+
+
 def test_each_channel_has_its_own_noise_and_they_may_share_it():
     image = np.dstack([CLEAN + 10 * white(), 50 * (CLEAN + 20 * white(1)), CLEAN + 10 * white()])
     model = compute.estimate_noise(image, channel_axis=-1)

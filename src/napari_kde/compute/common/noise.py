@@ -19,6 +19,12 @@ _STAND_IN = 0.01
 _MAX_VALUE = 10
 # Banding this many times as strong as the other noise is a pattern in the specimen.
 _MAX_BANDING = 3
+# The highest value is saturation if it is this many times as frequent as the next, and if that is
+# within this fraction of the range. A wider gap is the step between a few photons.
+_PILE_UP = 4
+_MAX_SATURATION_GAP = 0.05
+# A description lists at most this many channels.
+_MAX_LISTED = 4
 # Less correlation than this between channels comes from the detail that they share.
 _MIN_CHANNEL_CORRELATION = 0.3
 
@@ -93,6 +99,9 @@ class NoiseModel:
     def __str__(self) -> str:
         if len(self.channels) == 1:
             return str(self.channels[0])
+        if len(self.channels) > _MAX_LISTED:
+            sigmas = [channel.sigma for channel in self.channels]
+            return f"noise of σ = {min(sigmas):.3g} to {max(sigmas):.3g} in {len(sigmas)} channels"
         return "; ".join(f"channel {k}: {channel}" for k, channel in enumerate(self.channels))
 
 
@@ -158,7 +167,7 @@ def _plane_axes(shape: Sequence[int]) -> Triple:
 def _measure_channel(planes: np.ndarray, offset: float, unit: float) -> ChannelNoise:
     """The noise of planes that hold `(value - offset) / unit`."""
     noiseless = ChannelNoise(0.0, offset, 0.0, 0.0, WHITE, (0.0, 0.0), unit)
-    patches = Patches.of(planes)
+    patches = Patches.of(_without_saturation(planes))
     if patches is None:
         return noiseless
     line, autocorrelation = fit_noise(patches)
@@ -178,6 +187,17 @@ def _measure_channel(planes: np.ndarray, offset: float, unit: float) -> ChannelN
         banding=(rows, columns),
         value_range=unit,
     )
+
+
+def _without_saturation(planes: np.ndarray) -> np.ndarray:
+    """The planes, with NaN at their maximum if values pile up there. Clipping hides noise."""
+    top = np.fmax.reduce(planes, axis=None)
+    below = planes.max(where=planes < top, initial=-np.inf)
+    saturated = planes == top
+    piled_up = np.count_nonzero(saturated) > _PILE_UP * np.count_nonzero(planes == below)
+    if piled_up and top - below < _MAX_SATURATION_GAP:
+        return np.where(saturated, np.nan, planes)
+    return planes
 
 
 def _channel_correlation(planes: np.ndarray) -> np.ndarray:

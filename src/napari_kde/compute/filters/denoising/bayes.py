@@ -34,6 +34,9 @@ from .patches import (
 _MAX_VARIANCE = 1e5
 _FAINT_VARIANCE = 0.5
 
+WHITE_PRECISION = np.empty((0, 0), np.float32)
+"""Stands for the identity matrix, by which nothing need be multiplied."""
+
 
 class Prior(NamedTuple):
     """How a group's density is taken from the pilot. Variances are in units of the noise's."""
@@ -57,7 +60,7 @@ def shrink_groups(
 ) -> None:
     """Add an estimate of each patch of each group to the average.
 
-    `precision` is N⁻¹, or empty for white noise. A group has 16, 32, 48 or 64 patches. The fewer
+    `precision` is N⁻¹, or `WHITE_PRECISION`. A group has 16, 32, 48 or 64 patches. The fewer
     degrees of freedom its filter has, the more weight its estimates have.
     """
     size = groups.shape[1]

@@ -9,6 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 # A hot pixel is this far beyond all eight of its neighbours.
 _MIN_EXCESS = 6.0
+# Where those around it differ by more than noise would, it must be this many times that further.
+_RANGE_BY_NOISE = 3.5
+_STRUCTURE_FACTOR = 4.0
 # Light from a real point spreads. Beyond what noise explains, the four nearest pixels must have
 # less than this fraction of the excess over those further out.
 _MAX_SPREAD = 0.05
@@ -26,14 +29,19 @@ def replace_hot_pixels(values: np.ndarray) -> None:
     padded = np.pad(values, ((0, 0), (2, 2), (2, 2)), "reflect")
     beside = (padded[:, 2:-2, 1:-3] + padded[:, 2:-2, 3:-1]) / 2
     suspects = np.unravel_index(np.flatnonzero(np.abs(values - beside) > _MIN_EXCESS), values.shape)
+    if not suspects[0].size:
+        return
     windows = sliding_window_view(padded, (5, 5), (1, 2))[suspects]
     # Dead pixels are tested upside down.
     upright = windows * np.sign(values[suspects] - beside[suspects])[:, None, None]
     is_neighbor = (_SQUARED_DISTANCES == 1) | (_SQUARED_DISTANCES == 2)
     excess = upright[:, 2, 2] - upright[:, is_neighbor].max(axis=1)
     spread = upright[:, _SQUARED_DISTANCES == 1].mean(axis=1)
-    spread -= upright[:, _SQUARED_DISTANCES >= 4].mean(axis=1)
-    hot = excess > np.maximum(_MIN_EXCESS, np.ptp(upright[:, is_neighbor], axis=1))
+    spread -= np.median(upright[:, _SQUARED_DISTANCES >= 4], axis=1)
+    # The extremes are left out, since they may be hot too.
+    around = np.sort(upright[:, _SQUARED_DISTANCES > 0], axis=1)
+    structure = around[:, -3] - around[:, 2] - _RANGE_BY_NOISE
+    hot = excess > _MIN_EXCESS + _STRUCTURE_FACTOR * np.maximum(structure, 0)
     hot &= spread < _MAX_SPREAD * excess + _SPREAD_BY_NOISE
     values[suspects] = np.where(hot, windows[:, is_neighbor].mean(axis=1), values[suspects])
 

@@ -34,6 +34,8 @@ _VOLUME_TILE = (40, 96, 96)
 _VOLUME_MARGIN = (4, 6, 6)
 # Correlated noise is averaged over larger areas, so within a plane its margins are this much wider.
 _CORRELATED_MARGIN = (1, 4, 4)
+# A tile with more values than this is halved within its planes, which bounds the wait on Cancel.
+_MAX_TILE_VALUES = 800_000
 # An image that would be one tile is cut in two, for two threads, if it has this many pixels.
 _MIN_PIXELS_TO_CUT = 100_000
 # Patches are cubes if there are this many slices, and those are less than this many pixels apart.
@@ -122,7 +124,10 @@ def _tiling(image: ImageArray, noise: NoiseModel) -> Tiling:
     if not all(channel.white for channel in noise.channels):
         margin *= _CORRELATED_MARGIN
     order = np.argsort(noise.axes)
-    counts = np.ceil(image.shape / np.take(_PLANE_TILE if flat else _VOLUME_TILE, order))
+    largest = np.array(_PLANE_TILE if flat else _VOLUME_TILE)
+    if largest.prod() * image.channels > _MAX_TILE_VALUES:
+        largest[1:] //= 2
+    counts = np.ceil(image.shape / largest[order])
     if counts.max() == 1 and math.prod(image.shape) >= _MIN_PIXELS_TO_CUT:
         counts[np.argmax(image.shape)] = 2
     depth, height, width = np.ceil(image.shape / counts).astype(int).tolist()

@@ -11,6 +11,7 @@ from ...engine.simd import PATCH_SIZE, WIDTH
 from .patches import Average, add_estimate, gather, matrix, row, transpose
 
 GROUP_SIZE = WIDTH
+_THRESHOLD = 6.5
 
 
 @functools.cache
@@ -49,13 +50,12 @@ def threshold_groups(
     groups: np.ndarray,
     pairs: np.ndarray,
     variances: np.ndarray,
-    threshold: float,
 ) -> None:
     """Add an estimate of each patch of each group to the average.
 
     `pairs` is the transform of a patch, and `variances` is the noise in each of its coefficients. A
-    coefficient is kept if its square is over `threshold` times its variance. The less noise a group
-    keeps, the more weight its estimates have.
+    coefficient is kept if its square is over `_THRESHOLD` times its variance. The less noise a
+    group keeps, the more weight its estimates have.
     """
     patches = matrix(GROUP_SIZE)
     coefficients = matrix()  # a row for each of a patch's coefficients, and a lane for each patch
@@ -71,7 +71,7 @@ def threshold_groups(
         kept_noise = simd.full(0)
         for k in range(PATCH_SIZE):
             value = simd.load(coefficients, (0,), k * PATCH_SIZE)
-            kept = value * value > threshold * variances[k]
+            kept = value * value > _THRESHOLD * variances[k]
             simd.store(coefficients, (0,), k * PATCH_SIZE, simd.where(kept, value, 0))
             kept_noise += simd.where(kept, variances[k], 0)
         coefficients[0] = mean

@@ -148,8 +148,8 @@ def _nearest(out: np.ndarray, distances: np.ndarray, scratch: np.ndarray) -> Non
 @inline
 def _bound(keys: np.ndarray, count: int) -> np.int32:
     """A value that exactly `count` of these distinct keys are below. It is found by bisection."""
-    low = 0
     high = int(_NO_KEY)
+    low = -high
     while True:
         middle = (low + high + 1) // 2
         below = _count_below(keys, np.int32(middle))

@@ -17,7 +17,7 @@ from ...common.noise_fitting import PATCH
 from ...common.separable import smoothed
 from ...engine.image import Triple
 from . import haar, matching
-from .bayes import Prior, shrink_groups
+from .bayes import WHITE_PRECISION, Prior, shrink_groups
 from .patches import Average
 
 
@@ -42,15 +42,19 @@ class Pass:
     number: int
     group_size: int
     phase: float  # of the grid of references, in patches, so that no two passes share one
+    stride: float  # of that grid along x, in patches
     prior: Prior | None = None  # for white noise. The Haar pass has none.
 
 
 PASSES = (
-    Pass(0, haar.GROUP_SIZE, 0),
-    Pass(1, 48, 0.25, Prior(shrinkage=1.0, tolerance=0.07, pilot_weight=0.2, faint_discount=0.5)),
-    Pass(2, 64, 0.625, Prior(shrinkage=1.0, tolerance=0.05, pilot_weight=0.5, faint_discount=0.5)),
+    Pass(0, haar.GROUP_SIZE, 0, 1),
+    Pass(
+        1, 48, 0.25, 1.5, Prior(shrinkage=1.0, tolerance=0.07, pilot_weight=0.2, faint_discount=0.5)
+    ),
+    Pass(
+        2, 64, 0.625, 1, Prior(shrinkage=1.0, tolerance=0.05, pilot_weight=0.5, faint_discount=0.5)
+    ),
 )
-_HAAR_THRESHOLD = 6.5
 # Correlated noise leaves more of itself in the pilot, and in the mean of a group's noisy patches.
 CORRELATED_PRIOR = Prior(shrinkage=0.9, tolerance=0.04, pilot_weight=0.8, faint_discount=0.1)
 # Patches are matched on the pilot with this fraction of what it removed, for the detail in that.
@@ -62,9 +66,11 @@ _TAPER = 2.0  # the Kaiser window's beta
 # inverted for the filter, and for matching.
 _FILTER_FLOOR = 0.01
 _MATCHING_FLOOR = 0.1
+_NEAR_LAGS = slice(PATCH - 3, PATCH + 2)  # which the whitening filter is cut to
 # The half-size scale supplies the frequencies that these taps pass, in its own pixels.
 _COARSE_TAPS = np.array([math.comb(16, k) / 2**16 for k in range(17)])
 _MIN_COARSE_SIDE = 64
+_NEGLIGIBLE_WEIGHT = 1e-9
 _ONE_TAP = np.ones(1)
 _LINEAR_TAPS = np.array([1, 2, 1]) / 4
 
@@ -88,7 +94,7 @@ class Tile:
 
     @functools.cached_property
     def white(self) -> bool:
-        return int(np.count_nonzero(self.autocorrelations)) == len(self.noisy)
+        return np.count_nonzero(self.autocorrelations) == len(self.noisy)
 
     @property
     def limits(self) -> Triple:
@@ -106,11 +112,14 @@ class Tile:
     def covariances(self) -> np.ndarray:
         """(channel, pixel, pixel): of the noise in a patch."""
         z, y, x = (each[:, None] - each for each in np.indices(self.geometry.patch).reshape(3, -1))
-        return np.where(z == 0, self.autocorrelations[:, y + PATCH - 1, x + PATCH - 1], 0)
+        covariances = np.where(z == 0, self.autocorrelations[:, y + PATCH - 1, x + PATCH - 1], 0)
+        return covariances if self.white else covariances + _FILTER_FLOOR * np.eye(len(z))
 
     def denoised(self) -> np.ndarray:
         """The estimate after all the passes."""
-        if min(self.noisy.shape[2:]) < _MIN_COARSE_SIDE or (self.white and self.noisy.shape[1] > 1):
+        _, depth, height, width = self.noisy.shape
+        # In a volume, other slices average out slow noise, unless there is much of it.
+        if min(height, width) < _MIN_COARSE_SIDE or (self.white and depth > 1):
             return self._after(PASSES)
         coarse = self._coarse()
         pilot = self._after(PASSES[:-1])
@@ -132,9 +141,9 @@ class Tile:
     def groups(
         self, pilot: np.ndarray, each: Pass, references: np.ndarray | None = None
     ) -> np.ndarray:
-        """One pass's groups. By default their references are a grid that covers the tile."""
+        """One pass's groups. By default their references are a grid over the tile."""
         if references is None:
-            references = _reference_grid(self.limits, self.geometry.patch, each.phase)
+            references = _reference_grid(self.limits, self.geometry.patch, each.phase, each.stride)
         if each.prior is None:
             guide = self._whitened(self.noisy[:1])
             pixels = self.pixels[:1]
@@ -156,26 +165,21 @@ class Tile:
         """The average of one pass's estimates for these groups."""
         patch = self.geometry.patch
         runs = tuple(self.pixels[0, ..., 0].ravel().tolist())
-        sums = np.zeros_like(self.noisy)
-        weights = np.zeros_like(self.noisy)
+        # A pixel that is in no group keeps the pilot's value.
+        weights = np.full_like(pilot, _NEGLIGIBLE_WEIGHT)
+        sums = weights * pilot
         for c, covariance in enumerate(self.covariances):
             average = Average(sums[c], weights[c], runs, _taper(patch))
+            noisy = self.noisy[c]
             if each.prior is None:
                 basis = haar.haar_basis(*patch)
-                variances = np.sum(basis @ covariance * basis, axis=1).astype(np.float32)
-                pairs = haar.haar_pairs(*patch)
-                haar.threshold_groups(
-                    average, self.noisy[c], groups, pairs, variances, _HAAR_THRESHOLD
-                )
+                variances = np.diag(basis @ covariance @ basis.T).astype(np.float32)
+                haar.threshold_groups(average, noisy, groups, haar.haar_pairs(*patch), variances)
             elif self.white:
-                no_matrix = np.empty((0, 0), np.float32)
-                shrink_groups(average, self.noisy[c], pilot[c], groups, no_matrix, each.prior)
+                shrink_groups(average, noisy, pilot[c], groups, WHITE_PRECISION, each.prior)
             else:
-                precision = np.linalg.inv(covariance + _FILTER_FLOOR * np.eye(len(covariance)))
-                prior = CORRELATED_PRIOR
-                shrink_groups(
-                    average, self.noisy[c], pilot[c], groups, precision.astype(np.float32), prior
-                )
+                precision = np.linalg.inv(covariance).astype(np.float32)
+                shrink_groups(average, noisy, pilot[c], groups, precision, CORRELATED_PRIOR)
         return sums / weights
 
     def _whitened(self, guide: np.ndarray) -> np.ndarray:
@@ -187,7 +191,7 @@ class Tile:
             spectrum = np.maximum(np.fft.fft2(np.fft.ifftshift(autocorrelation)).real, 0)
             gains = 1 / np.sqrt(spectrum + _MATCHING_FLOOR)
             gains /= np.sqrt(np.mean(gains**2 * spectrum))
-            weights = np.fft.fftshift(np.fft.ifft2(gains).real)[None, 5:-5, 5:-5]
+            weights = np.fft.fftshift(np.fft.ifft2(gains).real)[None, _NEAR_LAGS, _NEAR_LAGS]
             scipy.ndimage.correlate(guide[c], weights, whitened[c])
         return whitened
 
@@ -204,14 +208,15 @@ class Tile:
 
 
 @functools.lru_cache(32)
-def _reference_grid(limits: Triple, patch: Triple, phase: float) -> np.ndarray:
-    """(reference, axis): patches that cover a tile, laid like bricks."""
+def _reference_grid(limits: Triple, patch: Triple, phase: float, stride: float) -> np.ndarray:
+    """(reference, axis): patches spread over a tile, laid like bricks."""
 
-    def starts(axis: int, shift: float) -> list[int]:
-        inner = range(int(shift % 1 * patch[axis]), limits[axis], patch[axis])
+    def starts(axis: int, shift: float, step: float = 1) -> list[int]:
+        length = round(step * patch[axis])
+        inner = range(int(shift % 1 * length), limits[axis], length)
         return sorted({0, *inner, limits[axis] - 1})
 
-    courses = [starts(2, phase), starts(2, phase + 0.5)]
+    courses = [starts(2, phase, stride), starts(2, phase + 0.5, stride)]
     return np.array(
         [
             (z, y, x)
