@@ -57,12 +57,29 @@ def moved(image, matrix):
     return ndimage.affine_transform(image, matrix, order=3, mode="nearest")
 
 
+def bent(image, size, width, seed=0):
+    """The image under a smooth random deformation of about this size in pixels.
+
+    Also returns, for each of the new image's pixels, the point of the old one that it shows.
+    """
+    rng = np.random.default_rng(seed)
+    waves = [ndimage.gaussian_filter(rng.normal(size=image.shape), width) for _ in image.shape]
+    origins = np.indices(image.shape) + size * np.array(waves) / np.std(waves)
+    return ndimage.map_coordinates(image, origins, mode="reflect"), np.moveaxis(origins, 0, -1)
+
+
 def two_contrasts():
     """The same section in two contrasts that no straight line relates."""
     colour = data.immunohistochemistry()[::2, ::2].astype(np.float32)
     return colour[..., 2], abs(colour[..., 0] - 0.5 * colour[..., 2] - 70) + 0.3 * (
         255 - colour[..., 1]
     )
+
+
+def two_channels():
+    """The same section in two contrasts that have their fine structure in common."""
+    red, _, blue = np.moveaxis(data.immunohistochemistry()[::2, ::2].astype(np.float32), -1, 0)
+    return blue, (255 - red) ** 2 / 255
 
 
 def error(found, truth, shape):

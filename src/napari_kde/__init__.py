@@ -23,6 +23,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "Registration",
         ],
         "layers.comparison": ["checkerboard", "compare_densities", "overlay"],
+        "layers.deformations": ["deformation_grid", "expansion_map"],
         "layers.densities": [
             "chromaticity_density",
             "density",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from napari_kde import compute, samples
 from napari_kde.compute.common.noise import NoiseModel
@@ -44,11 +44,13 @@ __all__ = [
     "conditional_mean",
     "convolve",
     "correct_drift",
+    "deformation_grid",
     "denoise",
     "density",
     "density_image",
     "detect_foreground",
     "estimate_noise",
+    "expansion_map",
     "explain",
     "hue_density",
     "isocontours",
@@ -85,6 +87,7 @@ def apply_registration(
     """`transform` where the viewer can show its result, and otherwise `resample`.
 
     A volume is always resampled, because the 2D view cannot show one that is rotated out of plane.
+    So are Points and Shapes, because napari saves their coordinates without their transform.
 
     Parameters
     ----------
@@ -493,6 +496,27 @@ def correct_drift(
         Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
     """
 
+def deformation_grid(
+    registration: Registration,
+    *,
+    onto: Image | Labels,
+    squares: int = 24,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """A square grid, bent as the moving image is. It is straight where the affine part suffices.
+
+    Parameters
+    ----------
+    registration : Registration
+        What `register` returned.
+    onto : Image | Labels
+        The fixed layer, which the result covers.
+    squares : int, default 24
+        The number of squares along the longer side.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+    """
+
 def denoise(
     layer: Image | Labels,
     *,
@@ -721,6 +745,26 @@ def estimate_noise(
     --------
     >>> print(kde.estimate_noise(layer))  # doctest: +SKIP
     noise of σ = 25, rising with brightness
+    """
+
+def expansion_map(
+    registration: Registration,
+    *,
+    onto: Image | Labels,
+    progress: Callable[[float], None] | None = None,
+) -> Image:
+    """The factor by which bending enlarges the moving image's area or volume at each place.
+
+    It is the deformation's Jacobian determinant: red above 1, and blue below.
+
+    Parameters
+    ----------
+    registration : Registration
+        What `register` returned.
+    onto : Image | Labels
+        The fixed layer, which the result covers.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
     """
 
 def explain(
@@ -1225,6 +1269,8 @@ def neighborhood(
 def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
     """New layers that show the two in green and magenta, so that they are grey where they agree.
 
+    A bright-field image is shown inverted, so that the specimen is lit and the glass is dark.
+
     Parameters
     ----------
     fixed : Image
@@ -1251,7 +1297,9 @@ def register(
     fixed: Image | Labels,
     moving: Image | Labels,
     *,
-    model: Literal["translation", "rigid", "similarity", "affine"] = "rigid",
+    model: Literal["auto", "translation", "rigid", "similarity", "affine", "deformable"] = "auto",
+    mirror: bool = False,
+    stiffness: float = 1.0,
     search: Literal["global", "local"] = "global",
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
@@ -1276,9 +1324,14 @@ def register(
         The layer that stays where it is.
     moving : Image | Labels
         The layer to align with it.
-    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'rigid'
-        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
-        or affine, which adds stretch and shear.
+    model : {'auto', 'translation', 'rigid', 'similarity', 'affine', 'deformable'}, default 'auto'
+        Transform model. 'auto' is the simplest of rigid, similarity and affine that fits. Only
+        'deformable' bends the image.
+    mirror : bool, default False
+        Allow a mirror image, as of a section that was mounted face down.
+    stiffness : float, default 1.0
+        For the deformable model: multiplies the resistance to bending, which is estimated from the
+        images. Try 10 for a smoother result, or 0.1 for a closer one.
     search : {'global', 'local'}, default 'global'
         Try every rotation and shift, or only refine the current position.
     estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
@@ -1357,7 +1410,7 @@ def register_series(
     """
 
 def resample(
-    layer: Image | Labels,
+    layer: Image | Labels | Points | Shapes,
     registration: Registration,
     *,
     onto: Image | Labels,
@@ -1366,15 +1419,16 @@ def resample(
     fill: float | Sequence[float] | None = None,
     channel_axis: int | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Image | Labels:
+) -> Layer:
     """A new layer on the fixed layer's grid, with the values that the registration puts there.
 
-    A large result is lazy.
+    A large result is lazy. Points and Shapes get their coordinates in the fixed layer's pixels, so
+    that a file saved from them is registered too. Shapes that bend become polygons and paths.
 
     Parameters
     ----------
-    layer : Image | Labels
-        An Image or Labels layer.
+    layer : Image | Labels | Points | Shapes
+        A layer that lies on the moving image.
     registration : Registration
         What `register` returned.
     onto : Image | Labels
@@ -1661,7 +1715,7 @@ def transform(
 
     It serves for Image, Labels, Points, Shapes and any other kind of layer. Labels are copied, so
     that painting on one does not change the other. The 2D view cannot show a volume that is rotated
-    out of its planes; use `resample` for that.
+    out of its planes, and no layer can show a deformation; use `resample` for those.
 
     Parameters
     ----------

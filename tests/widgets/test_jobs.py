@@ -126,7 +126,11 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
     panel = user.open("Register")
     user.press(panel, "Run")
     assert panel.registration.angle == pytest.approx(-samples.PAIR_ANGLE, abs=0.1)
-    assert [layer.colormap.name for layer in viewer.layers[-2:]] == ["green", "magenta"]
+    assert [layer.colormap.name.split()[0] for layer in viewer.layers[-3:-1]] == [
+        "green",
+        "magenta",
+    ]
+    assert viewer.layers[-1] is labels
     assert (
         panel.plot.results["after"].mutual_information
         > 3 * panel.plot.results["before"].mutual_information
@@ -140,9 +144,11 @@ def test_registering_and_using_the_result(user, tmp_path, monkeypatch):
     panel.on_grid.value = True
     user.press(panel, "Apply")
     user.press(panel, "Checkerboard")
-    assert viewer.layers[-2].data.shape == fixed.data.shape
+    assert viewer.layers[-1].data.shape == fixed.data.shape
     again, _ = user.replay(panel, fixed, moving, labels)
-    for ours, theirs in zip(viewer.layers[3:], again, strict=True):
+    assert len(again) == len(viewer.layers) - 3
+    for theirs in again:
+        ours = viewer.layers[theirs.name]
         np.testing.assert_array_equal(ours.data, theirs.data)
         assert ours.data_to_world((9, 9)) == pytest.approx(theirs.data_to_world((9, 9)))
 

@@ -1063,7 +1063,9 @@ def register(
     fixed: ArrayLike,
     moving: ArrayLike,
     *,
-    model: Literal["translation", "rigid", "similarity", "affine"] = "rigid",
+    model: Literal["auto", "translation", "rigid", "similarity", "affine", "deformable"] = "auto",
+    mirror: bool = False,
+    stiffness: float = 1.0,
     search: Literal["global", "local"] = "global",
     estimator: Literal[
         "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
@@ -1087,9 +1089,14 @@ def register(
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
     moving : ArrayLike
         A 2D or 3D array, or the levels of a multiscale one. Channels are averaged.
-    model : {'translation', 'rigid', 'similarity', 'affine'}, default 'rigid'
-        Transform model: translation; rigid, which adds rotation; similarity, which adds one scale;
-        or affine, which adds stretch and shear.
+    model : {'auto', 'translation', 'rigid', 'similarity', 'affine', 'deformable'}, default 'auto'
+        Transform model. 'auto' is the simplest of rigid, similarity and affine that fits. Only
+        'deformable' bends the image.
+    mirror : bool, default False
+        Allow a mirror image, as of a section that was mounted face down.
+    stiffness : float, default 1.0
+        For the deformable model: multiplies the resistance to bending, which is estimated from the
+        images. Try 10 for a smoother result, or 0.1 for a closer one.
     search : {'global', 'local'}, default 'global'
         Try every rotation and shift, or only refine the current position.
     estimator : {'kernel', 'isocontour', 'histogram', 'cubic_histogram', 'partial_volume', 'point'}, default 'kernel'
@@ -1112,7 +1119,8 @@ def register(
     Returns
     -------
     Registration
-        Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
+        It takes the moving image's world to the fixed image's. Check `reliable`. `model` is the
+        model that was fitted, and `misfit` the distance in pixels that it leaves.
 
     References
     ----------
@@ -1120,12 +1128,16 @@ def register(
     maximization of mutual information. IEEE Transactions on Medical Imaging 16(2), 187-198.
     https://doi.org/10.1109/42.563664
 
+    Rueckert, Sonoda, Hayes, Hill, Leach and Hawkes (1999). Nonrigid registration using free-form
+    deformations: application to breast MR images. IEEE Transactions on Medical Imaging 18(8),
+    712-721. https://doi.org/10.1109/42.796284
+
     Examples
     --------
     >>> from skimage import data
     >>> registration = register(data.coins(), 255 - np.rot90(data.coins()))
-    >>> round(registration.angle), registration.reliable
-    (-90, True)
+    >>> registration.model, round(registration.angle), registration.reliable
+    ('rigid', -90, True)
     """
 
 def register_series(

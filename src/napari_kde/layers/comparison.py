@@ -6,11 +6,13 @@ from typing import Annotated, TypeAlias
 import dask.array as da
 import numpy as np
 from napari.layers import Image
+from napari.utils import Colormap
 
 from .. import compute
 from ..compute.engine.arrays import Array
 from ..compute.engine.options import Option
 from ..compute.engine.progress import Progress, cancel_only
+from ..compute.engine.sampling import background_value, sample_tiles
 from .densities import joint_density
 from .layer_array import MAX_EAGER_PIXELS, LayerArray, level_geometry
 from .multiscale import source_levels
@@ -24,11 +26,21 @@ _Placed: TypeAlias = Annotated[Image, Option("The moving layer, once it is regis
 # Joint densities are compared on the middle plane, within a central square of this side.
 _COMPARED_SIDE = 1024
 _COMPARED_BINS = 64
+# An image is bright-field if its background is above this fraction of its contrast limits' range.
+_BRIGHT_BACKGROUND = 0.75
+# Pixels darker than its background by this fraction are stained. Their median is shown at the
+# inverse of this of the full brightness.
+_MIN_STAIN = 0.05
+_STAIN_HEADROOM = 2.2
+_TINTS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
 
 
 @layer_operation()
 def overlay(fixed: _Fixed, placed: _Placed) -> tuple[Image, Image]:
-    """New layers that show the two in green and magenta, so that they are grey where they agree."""
+    """New layers that show the two in green and magenta, so that they are grey where they agree.
+
+    A bright-field image is shown inverted, so that the specimen is lit and the glass is dark.
+    """
     return _tinted(fixed, "green", "translucent_no_depth"), _tinted(placed, "magenta", "additive")
 
 
@@ -39,8 +51,20 @@ def _tinted(layer: Image, color: str, blending: str) -> Image:
         values = [channel_mean(level.values, level.channel_axis) for level in levels]
     else:
         values = [level.data for level in array.levels()]
-    appearance = {"colormap": color, "blending": blending, "opacity": 1.0, "rgb": False}
-    return image_like(array, values, f"({color})", not array.rgb, **appearance)
+    low, high = layer.contrast_limits
+    image = array.levels()[-1].as_image()
+    background = float(background_value(image).mean())
+    colormap: Colormap | str = color
+    if background > low + _BRIGHT_BACKGROUND * (high - low):
+        colormap = Colormap([_TINTS[color], (0, 0, 0)], name=f"{color} to black")
+        # A pale stain gets as much light as a strong one, so that the two can make grey.
+        brightness = sample_tiles([image])[0].mean(axis=1)
+        stained = brightness[brightness < background - _MIN_STAIN * (high - low)]
+        if stained.size:
+            low = background - _STAIN_HEADROOM * (background - float(np.median(stained)))
+            high = background
+    appearance = {"colormap": colormap, "blending": blending, "opacity": 1.0, "rgb": False}
+    return image_like(array, values, f"({color})", True, contrast_limits=(low, high), **appearance)
 
 
 @layer_operation()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from .. import compute
 from ..compute.engine.arrays import Array
@@ -16,8 +16,10 @@ from ..compute.engine.options import Option, Options, PerChannel
 from ..compute.engine.progress import Progress
 from ..compute.engine.sampling import background_value
 from ..compute.registration.resample import Interpolation
+from ..compute.registration.transform import Transform
 from . import axes, units
-from .geometry import geometry_of_matrix, map_points, submatrix, with_submatrix
+from .annotations import moved_annotations
+from .geometry import data_to_world, geometry_of_matrix, map_points, submatrix, with_submatrix
 from .layer_array import MAX_EAGER_PIXELS, LayerArray, layer_levels, warn_user
 from .multiscale import source_levels
 from .operation import layer_operation
@@ -34,6 +36,9 @@ from .regrid import matching_level
 
 _AnyLayer: TypeAlias = Annotated[Layer, Option("A layer that lies on the moving image.")]
 _Raster: TypeAlias = Annotated[Image | Labels, Option("An Image or Labels layer.")]
+_Resampled: TypeAlias = Annotated[
+    Image | Labels | Points | Shapes, Option("A layer that lies on the moving image.")
+]
 _Registration: TypeAlias = Annotated[compute.Registration, Option("What `register` returned.")]
 _Onto: TypeAlias = Annotated[Image | Labels, Option("The fixed layer, whose grid the result has.")]
 _Interpolation: TypeAlias = Annotated[
@@ -61,14 +66,15 @@ def transform(
 
     It serves for Image, Labels, Points, Shapes and any other kind of layer. Labels are copied, so
     that painting on one does not change the other. The 2D view cannot show a volume that is rotated
-    out of its planes; use `resample` for that.
+    out of its planes, and no layer can show a deformation; use `resample` for those.
     """
-    if channel_axis is not None:
-        channel_axis %= layer.ndim
-    spatial = axes.spatial_axes(layer, registration.ndim, channel_axis)
-    warn_user(axes.ambiguity(layer, registration.ndim, channel_axis))
-    world_units = registration.units or units.common_units(layer, spatial)
-    conversion = units.conversion(layer, spatial, world_units, "the registration")
+    if registration.deformations:
+        raise ValueError(
+            "This registration bends the image, and napari can only place a layer by a matrix. "
+            "Use resample(layer, registration, onto=fixed), which computes the bent layer."
+        )
+    _warn_if_unreliable(registration)
+    spatial, conversion = _registered_axes(layer, registration, channel_axis)
     matrix = np.linalg.inv(conversion) @ registration.matrix @ conversion
     matrix = with_submatrix(np.eye(layer.ndim + 1), spatial, matrix)
     data, state, kind = layer.as_layer_data_tuple()
@@ -85,8 +91,27 @@ def transform(
     return Layer.create(data.copy() if isinstance(data, np.ndarray) else data, state, kind)
 
 
-def _resolve_fill(source: LayerArray, options: Options, progress: Progress) -> Options:
+def _warn_if_unreliable(registration: compute.Registration) -> None:
+    if not registration.reliable:
+        warn_user(f"The registration that was applied is not reliable. {registration.reason}")
+
+
+def _registered_axes(
+    layer: Layer, registration: compute.Registration, channel_axis: int | None = None
+) -> tuple[tuple[int, ...], np.ndarray]:
+    """The axes that a registration moves, and the matrix from their units to its own."""
+    if channel_axis is not None:
+        channel_axis %= layer.ndim
+    spatial = axes.spatial_axes(layer, registration.ndim, channel_axis)
+    warn_user(axes.ambiguity(layer, registration.ndim, channel_axis))
+    world_units = registration.units or units.common_units(layer, spatial)
+    return spatial, units.conversion(layer, spatial, world_units, "the registration")
+
+
+def _resolve_fill(source: LayerArray | Layer, options: Options, progress: Progress) -> Options:
     """An integer Image cannot hold NaN, and 0 may be a real value, such as water in CT."""
+    if not isinstance(source, LayerArray):
+        return {}
     keeps_dtype = _keeps_dtype(source, options["interpolation"], options["keep_dtype"])
     if not keeps_dtype or source.data.dtype.kind == "f":
         return {}
@@ -107,7 +132,7 @@ def _keeps_dtype(source: LayerArray, interpolation: Interpolation, keep_dtype: b
 
 def _warp(
     source: LayerArray,
-    matrix: np.ndarray,
+    matrix: np.ndarray | Transform,
     shape: tuple[int, ...],
     interpolation: Interpolation,
     keep_dtype: bool,
@@ -145,15 +170,17 @@ def _to_world(array: LayerArray, registration: compute.Registration) -> np.ndarr
 
 
 def _read_moving(
-    layer: _Raster, registration: _Registration, *, channel_axis: ChannelAxis = None
-) -> tuple[LayerArray, compute.Registration]:
+    layer: _Resampled, registration: _Registration, *, channel_axis: ChannelAxis = None
+) -> tuple[LayerArray | Points | Shapes, compute.Registration]:
+    if isinstance(layer, Points | Shapes):
+        return layer, registration
     ndim: Any = registration.ndim
     return read_channels(layer, spatial_ndim=ndim, channel_axis=channel_axis), registration
 
 
 @layer_operation(_read_moving, resolve=_resolve_fill)
 def resample(
-    layer: LayerArray,
+    layer: LayerArray | Points | Shapes,
     registration: compute.Registration,
     *,
     onto: _Onto,
@@ -161,11 +188,15 @@ def resample(
     keep_dtype: KeepDtype = False,
     fill: _Fill = None,
     progress: Progress = None,
-) -> Image | Labels:
+) -> Layer:
     """A new layer on the fixed layer's grid, with the values that the registration puts there.
 
-    A large result is lazy.
+    A large result is lazy. Points and Shapes get their coordinates in the fixed layer's pixels, so
+    that a file saved from them is registered too. Shapes that bend become polygons and paths.
     """
+    _warn_if_unreliable(registration)
+    if not isinstance(layer, LayerArray):
+        return _resample_annotations(layer, registration, onto)
     layer.warn_if_ambiguous()
     same_axes = onto.ndim == layer.layer.ndim and not getattr(onto, "rgb", False)
     target = LayerArray.of(onto, registration.ndim, layer.layer_channel_axis if same_axes else None)
@@ -174,26 +205,39 @@ def resample(
     lazy = large or layer.lazy or target.lazy or onto.multiscale
 
     def on_grid(grid: LayerArray) -> Array:
-        to_grid = np.linalg.inv(_to_world(grid, registration)) @ registration.matrix
-        source = matching_level(layer, lambda level: to_grid @ _to_world(level, registration))
-        matrix = to_grid @ _to_world(source, registration)
+        to_grid = np.linalg.inv(_to_world(grid, registration)) @ registration.transform
+        source = matching_level(
+            layer, lambda level: to_grid.matrix @ _to_world(level, registration)
+        )
+        to_grid @= _to_world(source, registration)
         source = source.chunked() if lazy else source
-        return _warp(source, matrix, grid.spatial_shape, interpolation, keep_dtype, fill, progress)
+        return _warp(source, to_grid, grid.spatial_shape, interpolation, keep_dtype, fill, progress)
 
     levels = [on_grid(grid) for grid in source_levels(target.chunked() if lazy else target)]
-    return _same_kind(layer, levels, "registered", _resampled_geometry(layer, target))
+    geometry = _resampled_geometry(layer.layer, layer.spatial_axes, target)
+    return _same_kind(layer, levels, "registered", geometry)
 
 
-def _resampled_geometry(source: LayerArray, target: LayerArray) -> Options:
-    """The target's geometry along the spatial axes, and the source's along any others."""
-    if source.layer.ndim == target.layer.ndim == len(source.spatial_axes):
+def _resample_annotations(
+    layer: Points | Shapes, registration: compute.Registration, onto: Image | Labels
+) -> Layer:
+    spatial, conversion = _registered_axes(layer, registration)
+    target = LayerArray.of(onto, registration.ndim)
+    to_world = conversion @ submatrix(data_to_world(layer), spatial)
+    to_grid = np.linalg.inv(_to_world(target, registration)) @ registration.transform @ to_world
+    return moved_annotations(layer, to_grid, spatial, _resampled_geometry(layer, spatial, target))
+
+
+def _resampled_geometry(layer: Layer, spatial_axes: Sequence[int], target: LayerArray) -> Options:
+    """The target's geometry along the layer's spatial axes, and the layer's along any others."""
+    if layer.ndim == target.layer.ndim == len(spatial_axes):
         return target.geometry
     spatial = submatrix(target.to_world, target.spatial_axes)
-    matrix = with_submatrix(source.to_world, source.spatial_axes, spatial)
-    axis_units = list(source.layer.units)
-    for axis, target_axis in zip(source.spatial_axes, target.spatial_axes, strict=True):
+    matrix = with_submatrix(data_to_world(layer), spatial_axes, spatial)
+    axis_units = list(layer.units)
+    for axis, target_axis in zip(spatial_axes, target.spatial_axes, strict=True):
         axis_units[axis] = target.layer.units[target_axis]
-    return geometry_of_matrix(matrix, tuple(axis_units), source.layer.axis_labels)
+    return geometry_of_matrix(matrix, tuple(axis_units), layer.axis_labels)
 
 
 @layer_operation()
@@ -215,8 +259,10 @@ def apply_registration(
     """`transform` where the viewer can show its result, and otherwise `resample`.
 
     A volume is always resampled, because the 2D view cannot show one that is rotated out of plane.
+    So are Points and Shapes, because napari saves their coordinates without their transform.
     """
-    if isinstance(layer, Image | Labels) and (on_grid or registration.ndim == 3):
+    resampled = on_grid or registration.ndim == 3 or bool(registration.deformations)
+    if isinstance(layer, Points | Shapes) or (resampled and isinstance(layer, Image | Labels)):
         return resample(
             layer, registration, onto=onto, channel_axis=channel_axis, progress=progress
         )
@@ -255,7 +301,7 @@ def correct_drift(
     progress: Progress = None,
 ) -> Image | Labels:
     """A new layer in which each frame is moved back. It serves for every channel of the series."""
-    corrections = np.array([each.matrix for each in registrations])
+    corrections = np.array([each.transform.as_matrix() for each in registrations])
     grids = []
     levels = []
     for level in source_levels(layer):

@@ -1,16 +1,17 @@
 """The Register widget."""
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 from magicgui.widgets import Container
 from napari import Viewer
-from napari.layers import Image, Labels, Points, Shapes
+from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from ..compute import Registration
 from ..compute.engine.operation import operation_of
 from ..compute.engine.options import Options
-from ..layers import comparison, viewport
+from ..layers import comparison, deformations, viewport
 from ..layers.call import Call
 from ..layers.layer_array import LayerArray
 from ..layers.registration import register
@@ -54,10 +55,13 @@ def summary(registration: Registration) -> str:
     unit = (registration.units or ["pixel"])[-1].replace("micrometer", "µm").replace("pixel", "px")
     negligible = _NEGLIGIBLE_SHIFT * np.abs(registration.centre or 0).max()
     shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in registration.shift)
-    text = f"Angle {registration.angle:z.2f}°, shift ({shift}) {unit}"
+    model = f"Mirrored {registration.model}" if registration.mirrored else str(registration.model)
+    text = f"{model.capitalize()}. Angle {registration.angle:z.2f}°, shift ({shift}) {unit}"
     if not np.allclose(registration.scale, 1):
         text += f", scale ({', '.join(f'{x:.4f}' for x in registration.scale)})"
     text += f". MI {registration.score:.3f} nats."
+    if registration.needs_bending:
+        text += f"\nAbout {registration.misfit:.1f} px are left, which only bending can remove."
     return text if registration.reliable else f"Not reliable. {registration.reason}\n{text}"
 
 
@@ -69,8 +73,9 @@ class Register(Panel):
         super().__init__(viewer, Form(viewer, register, pair_fields(viewer)))
         self.figures = plain_label()
         self.column.addWidget(self.figures)
-        (self.insist_button,) = self.add_buttons(
-            ("Add it anyway", self.show_result, "Add the result although it is unreliable.")
+        self.insist_button, self.bend_button = self.add_buttons(
+            ("Add it anyway", self.show_result, "Add the result although it is unreliable."),
+            ("Bend to fit", self.bend, "Run again with the deformable model."),
         )
         self.plot = DensityPlot(viewer, height=170)
         self.plot.names = ("fixed", "moving")
@@ -88,6 +93,10 @@ class Register(Panel):
             ("Apply", self.apply, "Move another layer that lies on the moving one."),
             ("Checkerboard", self.show_checkerboard, "Show the two in alternate squares."),
             ("Invert", self.invert, "Swap the two layers, and invert the registration."),
+        )
+        self._deformation_buttons = self.add_buttons(
+            ("Grid", self.show_grid, "Show the deformation as a bent grid."),
+            ("Expansion", self.show_expansion, "Show where bending enlarges (red) or shrinks."),
         )
         _, *second_row = self.add_buttons(
             ("Load…", self.load, "Read a saved registration."),
@@ -144,6 +153,7 @@ class Register(Panel):
             def show(results: list[Any]) -> None:
                 layer, _, densities = results
                 layer.visible = moving.visible = False
+                self._raise_annotations()
                 self.insist_button.hide()
                 self.plot.results = {}
                 self.plot.draw("joint", densities)
@@ -151,19 +161,29 @@ class Register(Panel):
 
             self.start(steps, show)
 
+    def bend(self) -> None:
+        self.form.fields["model"].value = "deformable"
+        self.run()
+
     def apply(self) -> None:
         with self.showing_errors():
             layer = self.target.value
             if layer is None:
                 raise ValueError("Choose a layer to apply the registration to.")
             call = self._applied_to(layer, self.on_grid.value)
-            self.start([Step(call, role="applied", source=layer)])
+            self._add(call, "applied", layer)
 
     def show_checkerboard(self) -> None:
         with self.showing_errors():
             moving = self.required_layer("moving")
             call = Call.of(comparison.checkerboard, self.form["fixed"], self._applied_to(moving))
-            self.start([Step(call, role="checkerboard", source=moving)])
+            self._add(call, "checkerboard", moving)
+
+    def show_grid(self) -> None:
+        self._show_deformation(deformations.deformation_grid)
+
+    def show_expansion(self) -> None:
+        self._show_deformation(deformations.expansion_map)
 
     def invert(self) -> None:
         inverse = Call.of(Registration.inverse, self._registration_call())
@@ -191,6 +211,20 @@ class Register(Panel):
                 registration.save(path)
                 self.status.setText(f"Saved {path}.")
 
+    def _show_deformation(self, function: Callable[..., Image]) -> None:
+        with self.showing_errors():
+            call = Call.of(function, self._registration_call(), onto=self.required_layer("fixed"))
+            self._add(call, function, self.form["moving"])
+
+    def _add(self, call: Call, role: Hashable, source: Layer | None) -> None:
+        self.start([Step(call, role=role, source=source)], lambda _: self._raise_annotations())
+
+    def _raise_annotations(self) -> None:
+        """Move Labels, Points and Shapes above the images, which would cover them."""
+        layers = self.viewer.layers
+        for layer in [each for each in layers if not isinstance(each, Image)]:
+            layers.move(layers.index(layer), len(layers))
+
     def _registration_call(self) -> Call | None:
         calls = [step.call for step in self.script.steps if step.variable == _VARIABLE]
         return calls[-1] if calls else None
@@ -215,6 +249,9 @@ class Register(Panel):
         self.plot.hide()
         self.figures.setText(summary(registration) if registration else "")
         self.insist_button.setVisible(registration is not None and not registration.reliable)
+        self.bend_button.setVisible(registration is not None and registration.needs_bending)
+        for button in self._deformation_buttons:
+            button.setVisible(registration is not None and bool(registration.deformations))
         for button in self._result_buttons:
             button.setEnabled(registration is not None)
         if registration and self.form["moving"] in self.target.offered:

@@ -5,15 +5,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
+from scipy.stats import entropy
 from skimage import data
 
 import scenes
 from napari_kde import compute
 from napari_kde.compute.registration import matrices, mutual_information
-from napari_kde.compute.registration.bfgs import exponential
+from napari_kde.compute.registration.bfgs import derivatives
 from napari_kde.compute.registration.estimators import Estimator
+from napari_kde.compute.registration.interpolation import FlatImage
 
 FIXED, OTHER = scenes.two_contrasts()
 SHAPE = FIXED.shape
@@ -174,7 +176,7 @@ def test_images_that_share_only_their_edges():
     ],
 )
 def test_unrelated_images_are_unreliable_with_a_reason(other, reason):
-    registration = compute.register(FIXED, other)
+    registration = compute.register(FIXED, other, model="rigid")
     assert not registration.reliable
     assert reason in registration.reason
 
@@ -220,32 +222,62 @@ def test_a_large_multiscale_pair_is_exact_from_a_few_patches_of_its_finest_level
     assert sum(read) < 0.3 * 2 * 4096**2
 
 
-def test_the_gradient_is_that_of_the_information():
+def test_the_information_is_the_naive_one_and_the_gradient_is_its_own():
     image = ndimage.zoom(np.random.default_rng(1).random((5, 5, 5)), 8, order=1).astype("f4")
-    points = np.pad(np.random.default_rng(0).uniform(-1, 1, (3000, 3)), ((0, 0), (0, 3)))
+    points = np.pad(np.random.default_rng(0).uniform(-1, 1, (3001, 3)), ((0, 0), (0, 3)))
     start = matrices.affine(12.0, 19)
-    values = np.clip(
-        mutual_information.values_at(image, matrices.affine(12.0, 20), points, np.nan) ** 2, 0, 1
-    )
-    gradient = np.zeros(12)
+    values = ndimage.map_coordinates(image, 12 * points[:, :3].T + 20, order=1) ** 2
+    flat = FlatImage.of(image)
+    samples, _ = mutual_information.overlapping_samples(flat, start, points, values, np.nan)
     basis = matrices.generators("affine", 3)
-    mutual_information.parzen_information(
-        image, start, points, values, 12, gradient, np.empty((0, 12))
+
+    def naive(step):
+        at = matrices.map_points(start @ linalg.expm(np.tensordot(step, basis, 1)), points[:, :3])
+        seen = ndimage.map_coordinates(image.astype(float), at.T, order=1)
+        triangles = np.maximum(1 - abs(11 * values[:, None] - np.arange(13)), 0)
+        t = abs(11 * seen[:, None] - np.arange(-1, 14))
+        splines = np.where(t < 0.5, 0.75 - t**2, np.maximum(1.5 - t, 0) ** 2 / 2)
+        joint = triangles.T @ splines
+        return entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint.ravel())
+
+    value, gradient, _ = derivatives(flat, start, samples, 12, basis)
+    assert value == pytest.approx(naive(np.zeros(12)), abs=1e-5)
+    differences = [(naive(step) - naive(-step)) / 2e-6 for step in 1e-6 * np.eye(12)]
+    np.testing.assert_allclose(gradient, differences, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "linear"),
+    [
+        ("rigid", np.eye(2)),
+        ("rigid", scenes.turn(140)),
+        ("similarity", 1.01 * scenes.turn(-25)),
+        ("affine", np.diag([1.1, 1])),
+        ("affine", scenes.turn(70) @ [[1, 0.02], [0, 1]]),
+    ],
+)
+def test_the_default_is_the_simplest_model_that_fits(model, linear):
+    truth = scenes.motion(linear, (4.5, -7.2), SHAPE)
+    registration = compute.register(FIXED, scenes.moved(OTHER, truth))
+    assert_registered(registration, truth, 0.5)
+    assert registration.model == model == matrices.model_of(registration.matrix)
+    assert registration.misfit < 0.5
+    assert not registration.needs_bending
+
+
+def test_the_misfit_is_the_distance_that_a_model_leaves():
+    fixed, other = scenes.two_channels()
+    moving, origins = scenes.bent(other, 3, 30)
+    registration = compute.register(fixed, moving)
+    pixels = np.moveaxis(np.indices(SHAPE), 0, -1)
+    left = np.linalg.norm(registration.apply(pixels) - origins, axis=-1).mean()
+    assert 0.5 * left < registration.misfit < 1.1 * left  # a coarse deformation misses some
+    assert registration.needs_bending
+    assert not registration.deformations
+    coarse = compute.register(
+        fixed, moving, fixed_to_world=np.diag([3, 3, 1]), moving_to_world=np.diag([3, 3, 1])
     )
-
-    def at(step):
-        return mutual_information.parzen_information(
-            image,
-            start @ exponential(step, basis),
-            points,
-            values,
-            12,
-            np.empty(0),
-            np.empty((0, 12)),
-        )
-
-    differences = [(at(step) - at(-step)) / 2e-6 for step in 1e-6 * np.eye(12)]
-    np.testing.assert_allclose(basis[:, :3].reshape(12, 12) @ gradient, differences, atol=2e-3)
+    assert coarse.misfit == pytest.approx(registration.misfit, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -256,6 +288,7 @@ def test_the_gradient_is_that_of_the_information():
         (FIXED, {"moving_to_world": np.eye(4)}, "3 × 3"),
         (FIXED, {"fixed_to_world": np.diag([0, 1, 1])}, "invertible"),
         (FIXED, {"model": "elastic"}, "one of"),
+        (FIXED, {"stiffness": 0}, "at least"),
     ],
 )
 def test_bad_requests_are_refused(moving, options, message):

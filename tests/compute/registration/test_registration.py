@@ -1,3 +1,4 @@
+import base64
 import json
 from pathlib import Path
 
@@ -19,10 +20,15 @@ SAVED = Registration(
     ("micrometer",) * 2,
 )
 
-# A file as version 1 of the format is written. Every later release must still load it.
+# A file in each version of the format. Every later release must still load them.
 VERSION_1 = """{"format": "napari-kde registration", "version": 1,
 "matrix": [[0.0, -1.0, 5.0], [1.0, 0.0, 2.5], [0.0, 0.0, 1.0]], "score": 0.75, "reliable": true,
 "reason": "", "centre": [1.0, 2.0], "units": ["micrometer", "micrometer"]}"""
+VERSION_2 = """{"format": "napari-kde registration", "version": 2,
+"matrix": [[1, 0, 5], [0, 1, 0], [0, 0, 1]], "score": 0.75, "reliable": true, "reason": "",
+"centre": null, "units": null, "model": "deformable", "misfit": 0.25, "deformations": [
+{"to_knots": [[0.25, 0, 0], [0, 0.25, 0], [0, 0, 1]], "inverted": false, "shape": [2, 2],
+"coefficients": "AAAAPwAAAD8AAAA/AAAAPwAAgL8AAIC/AACAvwAAgL8="}]}"""
 
 
 def test_angle_shift_and_scale():
@@ -84,6 +90,38 @@ def test_version_1_loads(tmp_path, encoding):
         ("micrometer",) * 2,
     )
     assert loaded.shift.tolist() == [2, 1.5]
+    assert (loaded.model, loaded.misfit, loaded.deformations) == ("rigid", None, ())
+
+
+def test_version_2_loads():
+    loaded = Registration.from_dict(json.loads(VERSION_2))
+    assert (loaded.model, loaded.misfit) == ("deformable", 0.25)
+    # Every knot moves by (0.5, -1) knots, which lie 4 apart.
+    np.testing.assert_allclose(loaded.apply([[1, 2], [90, -7]]), [[8, -2], [97, -11]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"shape": [2, 3]}, "does not fit the shape"),
+        ({"shape": [2.0, 2]}, "whole numbers"),
+        ({"coefficients": "not base64!"}, "damaged"),
+        ({"coefficients": base64.b64encode(np.full(8, np.nan, "<f4")).decode()}, "finite"),
+        ({"to_knots": np.zeros((3, 3)).tolist()}, "to_knots"),
+        ({"inverted": 1}, "true or false"),
+        ({"deformations": []}, "deformable registration cannot"),
+        ({"deformations": [3]}, "must be an object"),
+        ({"matrix": np.eye(4).tolist()}, "a deformation is not"),
+        ({"model": "elastic"}, "model must be one of"),
+        ({"misfit": -1}, "negative"),
+        ({"misfit": np.inf}, "finite"),
+    ],
+)
+def test_a_damaged_deformation_is_explained(change, message):
+    saved = json.loads(VERSION_2)
+    (saved if change.keys() <= saved.keys() else saved["deformations"][0]).update(change)
+    with pytest.raises(ValueError, match=message):
+        Registration.from_dict(saved)
 
 
 @pytest.mark.parametrize(

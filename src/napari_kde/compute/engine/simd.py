@@ -173,6 +173,36 @@ def broadcast(typing: Any, array: Any, planes: Any, index: Any) -> Any:
     return VectorType(len(planes))(array, planes, index), generate
 
 
+def _shuffle(builder: Any, a: Any, b: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+
+@intrinsic
+def gather_runs(typing: Any, array: Any, start: Any, offsets: Any) -> Any:
+    """Four vectors: `array[start + offset]` for each lane's whole offset, and the next 3 values.
+
+    It loads each run of four at once and transposes them, which is quicker than a CPU's gather.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.cast(builder, values[1], signature.args[1], types.intp)
+        address = _address(context, builder, signature.args[0], values[0], start)
+        indices = builder.fptosi(builder.extract_value(values[2], 0), _INTS)
+        run = ir.VectorType(ir.FloatType(), 4).as_pointer()
+        parts = []
+        for lane in range(WIDTH):
+            first = builder.gep(address, [builder.extract_element(indices, _INT(lane))])
+            parts.append(builder.load(builder.bitcast(first, run), align=4))
+        while len(parts) > 2:
+            joined = range(2 * parts[0].type.count)
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [_shuffle(builder, a, b, joined) for a, b in pairs]
+        vectors = [_shuffle(builder, parts[0], parts[1], range(k, 4 * WIDTH, 4)) for k in range(4)]
+        return cgutils.pack_array(builder, [cgutils.pack_array(builder, [x]) for x in vectors])
+
+    return types.UniTuple(VectorType(), 4)(array, start, offsets), generate
+
+
 @intrinsic
 def store(typing: Any, array: Any, planes: Any, index: Any, value: Any) -> Any:
     """The inverse of `load`."""
@@ -350,6 +380,16 @@ def sqrt(typing: Any, value: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
         root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
         return builder.call(root, [vector])
+
+    return value(value), _by_channel(emit)
+
+
+@intrinsic
+def truncate(typing: Any, value: Any) -> Any:
+    """Rounded towards zero."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        return builder.sitofp(builder.fptosi(vector, _INTS), _FLOATS)
 
     return value(value), _by_channel(emit)
 

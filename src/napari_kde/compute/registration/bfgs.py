@@ -9,9 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit import inline, kernel
+from .interpolation import FlatImage
 from .mutual_information import parzen_information
 
 _TAYLOR_TERMS = 20
+# This fraction of the Hessian's trace is added to its diagonal, so that it can be inverted.
+_RIDGE = 1e-4
 # Powell's damping keeps the curvature along a step above this fraction of the expected one.
 _MIN_CURVATURE = 0.2
 # A short step ends the search unless it gained this fraction of what its slope promised.
@@ -78,29 +81,59 @@ def exponential(parameters: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return matrix
 
 
+@inline
+def _invert(matrix: np.ndarray) -> None:
+    """Invert a positive definite matrix in place, by Gauss-Jordan elimination."""
+    for k in range(len(matrix)):
+        pivot = matrix[k, k]
+        matrix[k, k] = 1
+        for j in range(len(matrix)):
+            matrix[k, j] /= pivot
+        for i in range(len(matrix)):
+            if i != k:
+                factor = matrix[i, k]
+                matrix[i, k] = 0
+                for j in range(len(matrix)):
+                    matrix[i, j] -= factor * matrix[k, j]
+
+
+@kernel
+def derivatives(
+    image: FlatImage, matrix: np.ndarray, samples: np.ndarray, bins: int, basis: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The information, and its gradient and negated Hessian along the generators in `basis`."""
+    flat_basis = basis.reshape(len(basis), 16)
+    by_entry = np.zeros(12)
+    by_entries = np.zeros((12, 12))
+    value = parzen_information(image, matrix, samples, bins, by_entry, by_entries)
+    hessian = np.empty((len(basis), len(basis)))
+    trace = 0.0
+    for i in range(len(basis)):
+        column = _matvec(flat_basis, _matvec(by_entries, flat_basis[i, :12]))
+        for j in range(len(basis)):
+            hessian[i, j] = column[j]
+        trace += column[i]
+    for i in range(len(basis)):
+        hessian[i, i] += _RIDGE * trace + 1e-12
+    return value, _matvec(flat_basis, by_entry), hessian
+
+
 @kernel
 def maximize(
-    image: np.ndarray,
+    image: FlatImage,
     start: np.ndarray,
-    samples: tuple[np.ndarray, np.ndarray, int],
+    samples: np.ndarray,
+    bins: int,
     basis: np.ndarray,
-    at_start: tuple[float, np.ndarray, np.ndarray],
     limits: StepLimits,
 ) -> np.ndarray:
     """The transform of the sample points that maximises the information.
 
-    Parameters
-    ----------
-    image, start, samples
-        The image, the matrix, and the points, values and bins that `parzen_information` takes.
-    basis
-        The model's generators.
-    at_start
-        The information, and its gradient and inverse Hessian along the basis.
-    limits
-        In the units of the points.
+    The first four arguments are those of `parzen_information`. `basis` holds the model's
+    generators, and `limits` are in the units of the points.
     """
-    value, gradient, inverse_hessian = at_start
+    value, gradient, inverse_hessian = derivatives(image, start, samples, bins, basis)
+    _invert(inverse_hessian)
     max_length = limits.max_length
     flat_basis = basis.reshape(len(basis), 16)
     update = exponential(np.zeros(len(basis)), basis)
@@ -115,7 +148,7 @@ def maximize(
         trial = _matmul(update, exponential(step, basis))
         by_entry = np.zeros(12)
         trial_value = parzen_information(
-            image, _matmul(start, trial), *samples, by_entry, np.empty((0, 12))
+            image, _matmul(start, trial), samples, bins, by_entry, np.empty((0, 12))
         )
         trial_gradient = _matvec(flat_basis, by_entry)
 

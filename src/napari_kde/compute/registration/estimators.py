@@ -14,9 +14,9 @@ from ..densities import isocontours
 from ..densities.results import JointDensity
 from ..engine.jit import inline, kernel
 from . import matrices
-from .mutual_information import values_at
 from .pyramid import Grid
-from .sampled_metric import SampledMetric
+from .sampled_metric import SampledMetric, jittered_samples
+from .transform import Transform
 
 Estimator: TypeAlias = Literal[
     "kernel", "isocontour", "histogram", "cubic_histogram", "partial_volume", "point"
@@ -29,6 +29,9 @@ _MIN_ROTATED_CELLS = 16
 # The point estimate is unbounded where the two gradients are parallel, so their cross product,
 # in squared bins, is taken to be at least this.
 _MIN_CROSS_PRODUCT = 0.02
+# These bins resolve about as much as the Parzen estimate of a linear result does.
+_HISTOGRAM_BINS = 24
+_HISTOGRAM_SAMPLES = 15_000
 
 
 def check_estimator(estimator: Estimator, ndim: int) -> None:
@@ -54,13 +57,23 @@ def information_function(
         metrics = [SampledMetric.of(a, b, a.spacing_for(samples), each) for a, b in grids]
         return lambda matrix: float(np.mean([x.information(matrix, bins) for x in metrics]))
     histograms = [_JointHistogram(*pair, estimator, bins, each, anchor) for pair in grids]
-    edges = np.arange(bins + 1)
+    return lambda matrix: _information(np.sum([each.at(matrix) for each in histograms], axis=0))
 
-    def information(matrix: np.ndarray) -> float:
-        joint = np.sum([histogram.at(matrix) for histogram in histograms], axis=0)
-        return JointDensity(joint / (joint.sum() or 1), (edges, edges)).mutual_information
 
-    return information
+def histogram_information(sampled: Grid, other: Grid, transform: Transform) -> float:
+    """The information under any transform from the one's world to the other's, by a histogram."""
+    points, values = jittered_samples(sampled, _HISTOGRAM_SAMPLES)
+    points = points[:, :3].copy()
+    points[:, -transform.ndim :] = transform.apply(points[:, -transform.ndim :])
+    cells = [np.floor(each * (_HISTOGRAM_BINS - 1e-3)) for each in (values, other.at(points))]
+    flat = cells[0] * _HISTOGRAM_BINS + cells[1]
+    joint = np.bincount(flat[~np.isnan(flat)].astype(int), minlength=_HISTOGRAM_BINS**2)
+    return _information(joint.reshape(_HISTOGRAM_BINS, -1))
+
+
+def _information(joint: np.ndarray) -> float:
+    edges = np.arange(len(joint) + 1)
+    return JointDensity(joint / (joint.sum() or 1), (edges, edges)).mutual_information
 
 
 class _JointHistogram:
@@ -77,23 +90,22 @@ class _JointHistogram:
     ) -> None:
         self._other = other
         self._bins = bins
-        spacing = max(sampled.spacing_for(samples), sampled.pixel_size[sampled.extended].min())
+        spacing = max(sampled.spacing_for(samples), sampled.min_pixel_size)
         lattice = _rotated_mesh if estimator in ("isocontour", "point") else _pixel_centers
-        self._shape, points = lattice(sampled, spacing)
-        self._points = np.pad(points, ((0, 0), (0, 3)))
-        self._values = values_at(sampled.values, sampled.from_world, self._points, np.nan)
+        self._shape, self._points = lattice(sampled, spacing)
+        self._values = sampled.at(self._points)
         if anchor is not None:
             self._values[np.isnan(self._sample_other(anchor))] = np.nan
         self.at: Callable[[np.ndarray], np.ndarray] = getattr(self, f"_{estimator}")
 
     def _sample_other(self, matrix: np.ndarray) -> np.ndarray:
-        return values_at(self._other.values, self._other.from_world @ matrix, self._points, np.nan)
+        return self._other.at(matrices.map_points(matrix, self._points))
 
     def _indices(self, matrix: np.ndarray) -> np.ndarray:
-        return matrices.map_points(self._other.from_world @ matrix, self._points[:, :3])
+        return matrices.map_points(self._other.from_world @ matrix, self._points)
 
     def _in_bins(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(values, 0, 1) * (self._bins * (1 - 1e-6))
+        return np.clip(values, 0, 1, dtype=float) * (self._bins * (1 - 1e-6))
 
     def _count(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         cells = np.floor(self._in_bins(self._values)) * self._bins + np.floor(self._in_bins(values))

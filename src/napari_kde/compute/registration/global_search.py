@@ -11,8 +11,9 @@ from . import matrices
 from .pyramid import Grid
 from .sampled_metric import SampledMetric
 
-# The most bins. In the table of the other image's bins, this one means missing.
+# The most bins: one for each byte of a tally. As a bin's index, it means missing.
 _BINS = 8
+_MAX_BYTE = 255
 # Look-ups that one search may make, by dimension. Beyond them, shifts are tried further apart.
 _MAX_LOOKUPS = {2: 3e9, 3: 4e8}
 _LOOKUPS_PER_TASK = 3e7
@@ -24,9 +25,12 @@ _OVERHANG = 0.3
 
 
 def search(
-    metric: SampledMetric, orientations: np.ndarray, count: int, progress: Progress
+    metric: SampledMetric, orientations: np.ndarray, count: int, fraction: float, progress: Progress
 ) -> np.ndarray:
-    """The `count` most promising matrices that have one of these linear parts, best first."""
+    """The `count` most promising matrices that have one of these linear parts, best first.
+
+    The search makes this `fraction` of the usual look-ups, by trying shifts further apart.
+    """
     grid = metric.other
     bins = min(metric.max_bins, _BINS)
     to_indices = grid.from_world[:3, :3] @ orientations
@@ -37,28 +41,28 @@ def search(
     max_offset = grid.shape + overhang
     offsets = np.rint(np.clip(offsets, -max_offset, max_offset)).astype(int)
     margin = np.abs(offsets).max(axis=(0, 1)) + overhang
-    table = _padded_bins(grid, bins, margin)
+    table = _padded_tallies(grid, bins, margin)
 
     # The centre tries a lattice of positions, which passes through the one that puts the two
     # images' contents on each other.
     extent = grid.shape + 2 * overhang
-    stride = _shift_stride(metric, len(orientations), extent)
+    stride = _shift_stride(metric, len(orientations), extent, fraction)
     counts = np.maximum(extent // stride, 1)
     shifts = np.indices(counts.tolist()).reshape(3, -1).T * stride
     anchors = _centered_positions(metric, to_indices)
     slack = extent - (counts - 1) * stride
     origins = np.minimum((anchors + overhang) % stride, slack - 1) - overhang
 
-    strides = np.array(table.strides)
-    starts = offsets @ strides + ((origins + margin) @ strides)[:, None]
+    strides = np.array(table.strides) // table.itemsize
+    order, runs = _runs_of_bins(_to_bins(metric.values, bins))
+    starts = (offsets @ strides + ((origins + margin) @ strides)[:, None]).take(order, axis=1)
     jumps = shifts @ strides
-    rows = (_to_bins(metric.values, bins) * (_BINS + 1)).astype(np.uint8)
     peak_count = max(_MIN_PEAKS, math.ceil(count / len(orientations)))
-    n = np.arange(len(rows) + 1)
+    n = np.arange(len(order) + 1)
     n_log_n = n * np.log(n.clip(1))
 
     def find_peaks(some: np.ndarray) -> np.ndarray:
-        return _peaks(table.ravel(), some, jumps, rows, n_log_n, tuple(counts), peak_count)
+        return _peaks(table.ravel(), some, jumps, runs, n_log_n, tuple(counts), peak_count)
 
     tasks = min(len(starts), int(max(_MIN_TASKS, starts.size * len(jumps) / _LOOKUPS_PER_TASK)))
     peaks = np.concatenate(parallel_map(find_peaks, np.array_split(starts, tasks), progress))
@@ -75,19 +79,34 @@ def _to_bins(values: np.ndarray, bins: int) -> np.ndarray:
     return np.where(np.isnan(values), _BINS, np.minimum(values * bins, bins - 1)).astype(int)
 
 
-def _padded_bins(grid: Grid, bins: int, margin: np.ndarray) -> np.ndarray:
-    """The bin of each pixel, with a margin of the background's bin."""
-    table = _to_bins(grid.values, bins).astype(np.uint8)
-    background = _to_bins(np.array(grid.background), bins)
-    return np.pad(table, np.c_[margin, margin], constant_values=background)
+def _padded_tallies(grid: Grid, bins: int, margin: np.ndarray) -> np.ndarray:
+    """For each pixel, a histogram of it alone: eight counts of one byte. A sum of them is one too.
+
+    The margin has the background's value.
+    """
+    of_bin = np.array([*(1 << 8 * k for k in range(_BINS)), 0], np.uint64)
+    background = of_bin[_to_bins(np.array(grid.background), bins)]
+    table = np.full(grid.shape + 2 * margin, background)
+    table[*map(slice, margin, margin + grid.shape)] = of_bin[_to_bins(grid.values, bins)]
+    return table
 
 
-def _shift_stride(metric: SampledMetric, orientations: int, extent: np.ndarray) -> np.ndarray:
+def _runs_of_bins(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts samples by their bins, and where each bin starts in it."""
+    order = np.argsort(bins, kind="stable")
+    return order, np.searchsorted(bins[order], np.arange(_BINS + 1))
+
+
+def _shift_stride(
+    metric: SampledMetric, orientations: int, extent: np.ndarray, fraction: float
+) -> np.ndarray:
     """Pixels between the shifts that are tried: one sample spacing, if that is affordable."""
     pixel_size = metric.other.pixel_size
-    max_shifts = _MAX_LOOKUPS[2 if len(metric.other.values) == 1 else 3] / orientations
     stride = np.maximum(np.rint(metric.sample_spacing / pixel_size), 1).astype(int)
-    while len(metric.points) * np.prod(extent // stride + 1.0) > max_shifts:
+    max_lookups = _MAX_LOOKUPS[2 if len(metric.other.values) == 1 else 3]
+    affordable = max_lookups / orientations / max(len(metric.points), 1)
+    max_shifts = fraction * min(affordable, np.prod(extent // stride + 1.0))
+    while np.prod(extent // stride + 1.0) > max_shifts:
         if np.all(stride >= extent):
             break
         stride[np.argmin(np.where(stride < extent, stride * pixel_size, np.inf))] += 1
@@ -110,24 +129,73 @@ def _foreground_center(points: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _total_information(tallies: np.ndarray, of_columns: np.ndarray, n_log_n: np.ndarray) -> float:
-    """The information times the number of samples that overlap. `of_columns` is scratch space."""
-    of_columns[:] = 0
-    total = 0.0
-    overlap = np.uint64(0)
-    for row in range(_BINS):
-        of_row = np.uint64(0)
-        for column in range(_BINS):
-            k = row * (_BINS + 1) + column
-            n = tallies[0, k] + tallies[1, k] + tallies[2, k] + tallies[3, k]
-            total += n_log_n[n]
-            of_row += n
-            of_columns[column] += n
-        total -= n_log_n[of_row]
-        overlap += of_row
+def _add_bytes(counts: np.ndarray, tally: np.uint64) -> None:
     for column in range(_BINS):
-        total -= n_log_n[of_columns[column]]
-    return float(total + n_log_n[overlap])
+        counts[column] += (tally >> np.uint64(8 * column)) & np.uint64(255)
+
+
+@inline
+def _count_row(
+    table: np.ndarray, starts: np.ndarray, jumps: tuple[int, int, int, int], counts: np.ndarray
+) -> None:
+    """At each of four jumps, the other image's histogram under some samples.
+
+    The four sums stay in registers, and share the load of each sample's start.
+    """
+    counts[:] = 0
+    for first in range(0, len(starts), _MAX_BYTE):
+        a = b = c = d = np.uint64(0)
+        for start in starts[first : first + _MAX_BYTE]:
+            a += table[np.uint64(start + jumps[0])]
+            b += table[np.uint64(start + jumps[1])]
+            c += table[np.uint64(start + jumps[2])]
+            d += table[np.uint64(start + jumps[3])]
+        for k, tally in enumerate((a, b, c, d)):
+            _add_bytes(counts[k], tally)
+
+
+@inline
+def _score_shifts(
+    table: np.ndarray,
+    starts: np.ndarray,
+    jumps: np.ndarray,
+    runs: np.ndarray,
+    n_log_n: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """For each jump, the information times the number of samples that overlap."""
+    of_row = np.empty((4, _BINS), np.uint64)
+    of_columns = np.empty((4, _BINS), np.uint64)
+    last = len(jumps) - 1
+    scores[:] = 0
+    for shift in range(0, len(jumps), 4):
+        four = (
+            jumps[shift],
+            jumps[min(shift + 1, last)],
+            jumps[min(shift + 2, last)],
+            jumps[min(shift + 3, last)],
+        )
+        of_columns[:] = 0
+        for row in range(_BINS):
+            if runs[row] < runs[row + 1]:
+                _count_row(table, starts[runs[row] : runs[row + 1]], four, of_row)
+                for k in range(4):
+                    scores[shift + k] -= _total_entropy(of_row[k], n_log_n)
+                    for column in range(_BINS):
+                        of_columns[k, column] += of_row[k, column]
+        for k in range(4):
+            scores[shift + k] += _total_entropy(of_columns[k], n_log_n)
+
+
+@inline
+def _total_entropy(counts: np.ndarray, n_log_n: np.ndarray) -> float:
+    """A histogram's entropy times its number of samples."""
+    total = 0.0
+    samples = np.uint64(0)
+    for column in range(_BINS):
+        total += n_log_n[counts[column]]
+        samples += counts[column]
+    return float(n_log_n[samples] - total)
 
 
 @kernel
@@ -135,7 +203,7 @@ def _peaks(
     table: np.ndarray,
     starts: np.ndarray,
     jumps: np.ndarray,
-    rows: np.ndarray,
+    runs: np.ndarray,
     n_log_n: np.ndarray,
     counts: tuple[int, int, int],
     peak_count: int,
@@ -145,28 +213,21 @@ def _peaks(
     Parameters
     ----------
     table
-        The other image's bins, flattened. Its margin covers every look-up.
+        The other image's tallies, flattened. Its margin covers every look-up.
     starts, jumps
         A sample lies at `starts[orientation, sample] + jumps[shift]` in the table.
-    rows
-        For each sample, where its row begins in the flattened joint histogram.
+    runs
+        The samples are sorted by their own bins, and this is where each bin starts.
     n_log_n
         n · log n for every count.
     counts
         The number of shifts along each axis.
     """
     peaks = np.zeros((len(starts), peak_count, 2))
-    scores = np.empty(len(jumps))
-    # Samples alternate among four histograms, so that one need not wait for the last one's count.
-    tallies = np.empty((4, _BINS * (_BINS + 1)), np.uint16)
-    of_columns = np.empty(_BINS, np.uint32)
+    padded = np.empty(len(jumps) + 3)
+    scores = padded[: len(jumps)]
     for orientation in range(len(starts)):
-        for shift in range(len(jumps)):
-            tallies[:] = 0
-            for i in range(len(rows)):
-                column = table[np.uint64(jumps[shift] + starts[orientation, i])]
-                tallies[i & 3, rows[i] + column] += 1
-            scores[shift] = _total_information(tallies, of_columns, n_log_n)
+        _score_shifts(table, starts[orientation], jumps, runs, n_log_n, padded)
         lattice = scores.reshape(counts)
         for peak in range(peak_count):
             best = np.argmax(scores)

@@ -3,15 +3,20 @@
 A change to the keys or their meaning is a new version. The readers of old versions stay.
 """
 
+import base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import matrices
+from .deformation import Deformation
+
 if TYPE_CHECKING:
     from .registration import Registration
 
 _FORMAT = "napari-kde registration"
+_COEFFICIENT_DTYPE = "<f4"
 
 
 def encode(registration: "Registration") -> dict[str, Any]:
@@ -27,6 +32,19 @@ def encode(registration: "Registration") -> dict[str, Any]:
         "reason": registration.reason,
         "centre": None if center is None else list(map(float, center)),
         "units": None if units is None else list(map(str, units)),
+        "model": registration.model,
+        "misfit": None if registration.misfit is None else float(registration.misfit),
+        "deformations": list(map(_encode_deformation, registration.deformations)),
+    }
+
+
+def _encode_deformation(deformation: Deformation) -> dict[str, Any]:
+    coefficients = deformation.coefficients.astype(_COEFFICIENT_DTYPE)
+    return {
+        "to_knots": deformation.to_knots.tolist(),
+        "inverted": deformation.inverted,
+        "shape": list(coefficients.shape[1:]),
+        "coefficients": base64.b64encode(coefficients.tobytes()).decode(),
     }
 
 
@@ -58,7 +76,39 @@ def _read_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_READERS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _read_version_1}
+def _read_version_2(saved: dict[str, Any]) -> dict[str, Any]:
+    misfit = _numbers(saved, "misfit", 0, "a number", optional=True)
+    deformations = _field(saved, "deformations", (list,), "a list")
+    return _read_version_1(saved) | {
+        "model": _field(saved, "model", (str,), "text"),
+        "misfit": None if misfit is None else float(misfit),
+        "deformations": tuple(map(_read_deformation, deformations)),
+    }
+
+
+def _read_deformation(saved: Any) -> Deformation:
+    if not isinstance(saved, dict):
+        raise ValueError(f"a deformation must be an object, not {saved!r:.80}.")
+    shape = _field(saved, "shape", (list,), "a list of whole numbers")
+    if len(shape) not in (2, 3) or not all(type(n) is int and n > 1 for n in shape):
+        raise ValueError(f"shape must be 2 or 3 whole numbers above 1, not {shape!r:.80}.")
+    to_knots = _numbers(saved, "to_knots", 2, "a list of equally long rows of numbers")
+    matrices.checked_matrix(to_knots, len(shape), "to_knots")
+    text = _field(saved, "coefficients", (str,), "text")
+    try:
+        flat = np.frombuffer(base64.b64decode(text, validate=True), _COEFFICIENT_DTYPE)
+        coefficients = flat.reshape(len(shape), *shape).astype(np.float32)
+    except ValueError:
+        raise ValueError(f"coefficients is damaged, or does not fit the shape {shape}.") from None
+    if not np.isfinite(coefficients).all():
+        raise ValueError("coefficients must be finite.")
+    return Deformation(to_knots, coefficients, _field(saved, "inverted", (bool,), "true or false"))
+
+
+_READERS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: _read_version_1,
+    2: _read_version_2,
+}
 
 
 def _field(

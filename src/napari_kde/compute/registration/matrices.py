@@ -3,6 +3,7 @@
 A 2D matrix is embedded with z left alone, so that one set of kernels serves both 2D and 3D.
 """
 
+import functools
 import itertools
 from typing import Any, Literal, TypeAlias
 
@@ -17,8 +18,10 @@ _MAX_SCALE = 1.2
 # How many rotations the search tries, by dimension.
 _ROTATIONS = {2: 36, 3: 1200}
 _MAX_CONDITION_NUMBER = 1e12
+_ROUNDING = 1e-9
 # The root of x⁴ = x + 4, which with √2 gives the super-Fibonacci spiral its two frequencies.
 _SPIRAL_RATIO = 1.533751168755204
+_IDENTITY = np.eye(4)
 
 
 def embed(matrix: np.ndarray) -> np.ndarray:
@@ -50,8 +53,8 @@ def checked_matrix(matrix: Any, ndim: int, name: str) -> np.ndarray:
 
 def affine(linear: npt.ArrayLike = 1.0, shift: npt.ArrayLike = 0.0) -> np.ndarray:
     """The matrix with this linear part, or these scales, followed by this shift."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = linear if np.ndim(linear) == 2 else np.eye(3) * np.asarray(linear)
+    matrix = _IDENTITY.copy()
+    matrix[:3, :3] = linear if np.ndim(linear) == 2 else matrix[:3, :3] * np.asarray(linear)
     matrix[:3, 3] = shift
     return matrix
 
@@ -71,6 +74,17 @@ def pixel_size(to_world: np.ndarray) -> np.ndarray:
     return np.linalg.norm(to_world[:-1, :-1], axis=0)
 
 
+def model_of(matrix: np.ndarray) -> LinearModel:
+    """The simplest model that holds a matrix, to within rounding errors."""
+    linear = matrix[:-1, :-1]
+    scales = np.linalg.svd(linear, compute_uv=False)
+    if np.abs(linear - np.eye(len(linear))).max() < _ROUNDING:
+        return "translation"
+    if np.abs(scales - 1).max() < _ROUNDING:
+        return "rigid"
+    return "similarity" if np.ptp(scales) < _ROUNDING * scales[0] else "affine"
+
+
 def generators(model: LinearModel, ndim: int) -> np.ndarray:
     """The model's infinitesimal transforms (a basis of its Lie algebra), one for each parameter."""
     axes = range(3 - ndim, 3)
@@ -86,11 +100,17 @@ def generators(model: LinearModel, ndim: int) -> np.ndarray:
     return np.array(basis)
 
 
-def orientations(model: LinearModel, ndim: int, density: int) -> np.ndarray:
-    """3 × 3 matrices that cover every rotation and the usual scales, `density` times as finely."""
+def orientations(model: LinearModel, ndim: int, density: int, mirrored: bool) -> np.ndarray:
+    """3 × 3 matrices that cover every rotation and the usual scales, `density` times as finely.
+
+    If `mirrored`, they cover the reflections instead. For a translation, those are along one axis.
+    """
+    flips = np.eye(3)[None]
+    if mirrored:
+        flips = np.array([np.diag(1 - 2 * axis) for axis in np.eye(3)[3 - ndim :]])
     if model == "translation":
-        return np.eye(3)[None]
-    rotations = _rotations(ndim, _ROTATIONS[ndim] * density)
+        return flips
+    rotations = _rotations(ndim, _ROTATIONS[ndim] * density) @ flips[-1]
     if model == "rigid":
         return rotations
     powers = np.linspace(-1, 1, 3 if ndim == 3 else 2 * density + 1)
@@ -102,6 +122,7 @@ def scaling(factor: float, ndim: int) -> np.ndarray:
     return np.diag([1.0] * (3 - ndim) + [factor] * ndim)
 
 
+@functools.cache
 def _rotations(ndim: int, count: int) -> np.ndarray:
     k = np.arange(count)
     if ndim == 2:

@@ -24,7 +24,7 @@ def refine_by_parabolas(
     progress: Progress,
 ) -> np.ndarray:
     """Move to the top of a parabola along each eigenvector of the Parzen estimate's Hessian."""
-    *_, hessian = metric.overlapping(matrix).derivatives(matrix, basis, metric.bins)
+    hessian = metric.hessian(matrix, basis)
     probes = np.linalg.eigh(hessian)[1].T * _PROBE_LENGTH * metric.sample_spacing / metric.radius
     updates = [exponential(np.array(probe), basis) for probe in (*probes, *-probes)]
     for _, part in steps(range(_MAX_ROUNDS), progress):

@@ -63,7 +63,8 @@ def refine_on_patches(
         inside = whole.metric.overlapping(best.matrix)
         if len(inside.points) < MIN_SAMPLES:
             break
-        patches = parallel_map(read_patches, list(_patch_centers(inside, sampled.ndim)), progress)
+        centers = list(_patch_centers(inside, sampled.ndim))
+        patches = parallel_map(read_patches, centers, progress)
         metric = _mosaic(patches, pixel_size)
         matrix = metric.refine(best.matrix, basis, FINAL_TOLERANCE)
         if whole.metric.score(matrix) < _MIN_SCORE_KEPT * whole.metric.score(best.matrix):
@@ -74,10 +75,12 @@ def refine_on_patches(
 
 def _patch_centers(metric: SampledMetric, ndim: int) -> Iterator[np.ndarray]:
     """World points of high contrast, each as far as can be from those before it."""
-    contrast = np.abs(np.diff(metric.values, prepend=metric.values[0]))
-    gaps = np.linalg.norm(np.diff(metric.points, axis=0, prepend=0), axis=1)
+    values = metric.values
+    points = metric.points[:, :3]
+    contrast = np.abs(np.diff(values, prepend=values[0]))
+    gaps = np.linalg.norm(np.diff(points, axis=0, prepend=0), axis=1)
     contrast[gaps >= _MAX_NEIGHBOR_DISTANCE] = 0
-    points = metric.points[contrast >= np.quantile(contrast, _CONTRAST_QUANTILE), :3]
+    points = points[contrast >= np.quantile(contrast, _CONTRAST_QUANTILE)]
     chosen = points[np.argmax(np.linalg.norm(points, axis=1))]
     distances = np.full(len(points), np.inf)
     for _ in range(_PATCHES[ndim][0]):

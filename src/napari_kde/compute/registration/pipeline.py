@@ -1,153 +1,152 @@
-"""One registration from start to finish: search, judge, refine."""
+"""One registration from start to finish: search, refine, choose the model or bend, and test it."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..engine.progress import Progress, subprogress
 from . import matrices
-from .estimators import Estimator, information_function
+from .deformable.fitting import Effort, fit_deformation
+from .estimators import Estimator, histogram_information, information_function
 from .matrices import LinearModel
-from .multiresolution import Candidate, ImagePair
+from .misfit import measure_misfit
+from .model_selection import simplest_model
+from .multiresolution import ImagePair
 from .parabolic_refinement import refine_by_parabolas
 from .patch_refinement import Refinement, refine_on_patches
-from .pyramid import Feature
 from .reading import WorkingImage
-from .registration import Registration
-from .reliability import edge_evidence
+from .registration import FittedModel, Registration
 from .sampled_metric import MAX_BINS
+from .search import Search, SearchResult
+from .transform import Transform
 
-# The evidence that makes a result reliable, in standard deviations. The best of a search between
-# unrelated images is nearly always below 3.
-_MIN_EVIDENCE = 4.0
-# The search ends above this evidence, if no rival has more than this fraction of the score.
-_CLEAR_EVIDENCE = 5.0
-_CLEAR_RIVAL = 0.8
-# A later search overrules an earlier one only with this many times its evidence.
-_OVERRULE = 1.25
-# Scores above these fractions of the best are a tie, and a close contest.
-_TIE = 0.96
-_CLOSE = 0.85
-# A rival puts the image more than this many of the coarsest sample spacings away.
-_RIVAL_DISTANCE = 1.5
+TransformModel: TypeAlias = Literal[
+    "auto", "translation", "rigid", "similarity", "affine", "deformable"
+]
+
 # Points at which the named estimator is evaluated, by dimension.
 _ESTIMATOR_SAMPLES = {2: 40_000, 3: 25_000}
+# The smaller field is sampled: the fixed image's if its side is below this fraction of the moving
+# one's. Rounding errors must not decide, and bending is quicker from the fixed image's side.
+_SWAP_RATIO = 0.99
+_BENDING_SWAP_RATIO = 1.2
+_BENDING = {
+    2: Effort(max_pixels=4e5, rounds=2, coarse_steps=20, fine_steps=10, judged=True),
+    3: Effort(max_pixels=1.3e6, rounds=2, coarse_steps=20, fine_steps=7, judged=False),
+}
+_MIRRORED = (
+    "The moving image fits as a mirror image, as a section that was mounted face down does. "
+    "Register with mirror=True to allow that."
+)
 
 
 @dataclass(frozen=True)
-class SearchResult:
-    feature: Feature
-    best: Candidate
-    evidence: float
-    rival: float  # the best score of a quite different matrix, as a fraction of this one's
+class Plan:
+    """The options of `register`. `searched` and `consecutive` are those of a `Search`."""
+
+    model: TransformModel
+    searched: LinearModel | None
+    estimator: Estimator
+    mirror: bool = False
+    stiffness: float = 1.0
+    consecutive: bool = False
+
+
+class _Fitted(NamedTuple):
+    model: FittedModel
+    transform: Transform  # from the sampled image's world to the other's
+    information: float
+
+
+def linear_part(model: TransformModel) -> LinearModel:
+    """The model that is fitted first."""
+    return "affine" if model in ("auto", "deformable") else model
 
 
 def solve(
-    fixed: WorkingImage,
-    moving: WorkingImage,
-    start: np.ndarray,
-    model: LinearModel,
-    searched: LinearModel | None,
-    estimator: Estimator,
-    progress: Progress,
+    fixed: WorkingImage, moving: WorkingImage, start: np.ndarray, plan: Plan, progress: Progress
 ) -> Registration:
     """`start` takes the moving image's world to the fixed one's."""
     ndim = fixed.ndim
-
-    def result(matrix: np.ndarray, score: float, reason: str) -> Registration:
-        center = tuple(moving.center[3 - ndim :].tolist())
-        return Registration(matrices.extract(matrix, ndim), score, not reason, reason, center)
-
+    center = tuple(moving.center[3 - ndim :].tolist())
     for name, image in (("fixed", fixed), ("moving", moving)):
         if image.pyramid.blank:
-            return result(start, 0.0, f"The {name} image is blank: it has one value, or none.")
-    # The smaller field is sampled. Between equal ones, rounding errors must not decide.
-    swapped = fixed.pyramid.base.spacing_for(1) < 0.99 * moving.pyramid.base.spacing_for(1)
+            reason = f"The {name} image is blank: it has one value, or none."
+            return Registration(matrices.extract(start, ndim), 0.0, False, reason, center)
+
+    # The search samples one image, and its matrices map that one's world to the other's.
+    deformable = plan.model == "deformable"
+    sides = [image.pyramid.base.spacing_for(1) for image in (fixed, moving)]
+    swapped = sides[0] < sides[1] * (_BENDING_SWAP_RATIO if deformable else _SWAP_RATIO)
     sampled, other = (fixed, moving) if swapped else (moving, fixed)
-    pair = ImagePair(sampled.pyramid, other.pyramid, model, ndim)
+    pair = ImagePair(sampled.pyramid, other.pyramid, linear_part(plan.model), ndim)
     begin = np.linalg.inv(start) if swapped else start
+    search = Search(pair, begin, plan.searched, plan.consecutive, deformable)
+    upright, mirrored = search.run(subprogress(progress, 0, 0.5))
+    winner = mirrored if mirrored and plan.mirror else upright
+    reason = winner.failure_reason(plan.searched is not None)
+    if mirrored and not plan.mirror:
+        reason = _MIRRORED
 
-    winner = _search(pair, begin, searched, subprogress(progress, 0, 0.6))
-    matrix, score = _refine(pair, sampled, other, winner, estimator, subprogress(progress, 0.6, 1))
-    matrix = np.linalg.inv(matrix) if swapped else matrix
-    return result(matrix, score, failure_reason(winner, searched))
-
-
-def _search(
-    pair: ImagePair, start: np.ndarray, searched: LinearModel | None, progress: Progress
-) -> SearchResult:
-    """A quick search by intensity and, only while the answer is in doubt, slower ones."""
-
-    def attempt(k: int, feature: Feature, effort: int) -> SearchResult:
-        part = subprogress(progress, k / 4, (k + 1) / 4)
-        return _judge(pair, feature, pair.rank_candidates(feature, effort, start, searched, part))
-
-    def better(a: SearchResult, b: SearchResult) -> SearchResult:
-        return b if b.evidence > _OVERRULE * max(a.evidence, 1) else a
-
-    winner = attempt(0, "intensity", 0)
-    # Close rivals are a sign that only an outline was matched, as of a round specimen.
-    if winner.evidence < _CLEAR_EVIDENCE or winner.rival > _CLEAR_RIVAL:
-        winner = better(winner, attempt(1, "edges", 1 if pair.ndim == 2 else 0))
-    if searched and (winner.evidence < _CLEAR_EVIDENCE or winner.rival > _TIE):
-        winner = better(winner, attempt(2, "intensity", 1))
-    if searched and pair.ndim == 2 and winner.evidence < _CLEAR_EVIDENCE:
-        winner = better(winner, attempt(3, "edges", 2))
-    return winner
-
-
-def _judge(pair: ImagePair, feature: Feature, candidates: list[Candidate]) -> SearchResult:
-    top = candidates[0].score
-    finalists = [each for each in candidates if each.from_start and each.score >= _TIE * top]
-    if not finalists and feature == "edges":
-        # Scores of edges are faint and noisy, so among close ones the evidence decides.
-        finalists = [each for each in candidates if each.score >= _CLOSE * top]
-    judged = [(edge_evidence(pair, each.matrix), each) for each in finalists or candidates[:1]]
-    evidence, best = max(judged, key=lambda entry: entry[0])
-    coarse = pair.metric(0, feature, 100)
-    rivals = [
-        each.score
-        for each in candidates
-        if coarse.distance(each.matrix, best.matrix) > _RIVAL_DISTANCE * coarse.sample_spacing
-    ]
-    return SearchResult(feature, best, evidence, max(rivals, default=0) / (best.score or 1))
+    part = subprogress(progress, 0.5, 0.9)
+    if deformable:
+        model, transform, score = _bend(winner, swapped, plan.stiffness, part)
+    else:
+        model, transform, score = _refine(sampled, other, winner, plan, part)
+    misfit = None
+    if not plan.consecutive:
+        distance = measure_misfit(pair, transform, subprogress(progress, 0.9, 1))
+        magnification = 1 if swapped else abs(np.linalg.det(transform.matrix)) ** (1 / ndim)
+        misfit = float(distance * magnification / fixed.min_pixel_size)
+    if swapped:
+        transform = transform.inverse()
+    return Registration(
+        transform.matrix,
+        score,
+        reliable=not reason,
+        reason=reason,
+        centre=center,
+        model=model,
+        misfit=misfit,
+        deformations=transform.deformations,
+    )
 
 
-def failure_reason(winner: SearchResult, searched: LinearModel | None) -> str:
-    """Why the result cannot be trusted, or an empty string if it can."""
-    if winner.evidence < _MIN_EVIDENCE:
-        remedy = "Check the pixel sizes and the model." if searched else "Try search='global'."
-        return (
-            "The images' edges agree no better than by chance, even in the best position found. "
-            f"They may show different things, or overlap too little. {remedy}"
-        )
-    if winner.rival > _TIE and not winner.best.from_start:
-        return (
-            "A quite different position fits as well, so the images may be symmetric or "
-            "repetitive. Move the layer near the right place and register again."
-        )
-    return ""
+def _bend(winner: SearchResult, swapped: bool, stiffness: float, progress: Progress) -> _Fitted:
+    """The spline is always over the fixed image, since resampling and ITK need it that way."""
+    pair = winner.pair
+    fixed, moving = (pair.sampled, pair.other) if swapped else (pair.other, pair.sampled)
+    matrix = winner.candidate.matrix if swapped else np.linalg.inv(winner.candidate.matrix)
+    effort = _BENDING[pair.ndim]
+    fit = fit_deformation(fixed.base, moving.base, matrix, effort, stiffness, progress)
+    to_moving = Transform(matrices.extract(matrix, pair.ndim), (fit.deformation,))
+    transform = to_moving if swapped else to_moving.inverse()
+    sampled, other = pair.grids(pair.final_spacing, "intensity")
+    return _Fitted("deformable", transform, histogram_information(sampled, other, transform))
 
 
 def _refine(
-    pair: ImagePair,
-    sampled: WorkingImage,
-    other: WorkingImage,
-    winner: SearchResult,
-    estimator: Estimator,
-    progress: Progress,
-) -> tuple[np.ndarray, float]:
-    """The matrix at full precision, and the information there."""
+    sampled: WorkingImage, other: WorkingImage, winner: SearchResult, plan: Plan, progress: Progress
+) -> _Fitted:
+    """The winner's matrix at full precision, in the simplest model if that is automatic."""
+    pair = winner.pair
     feature = winner.feature
-    matrix, metric = pair.finish(feature, winner.best.matrix, subprogress(progress, 0, 0.3))
+    matrix, metric = pair.finish(feature, winner.candidate.matrix, subprogress(progress, 0, 0.3))
     grids = [pair.grids(metric.sample_spacing, feature)]
-    if winner.evidence >= _MIN_EVIDENCE:
+    if winner.convincing:
         whole = Refinement(matrix, metric, grids)
         part = subprogress(progress, 0.3, 0.6)
         matrix, metric, grids = refine_on_patches(sampled, other, whole, feature, pair.basis, part)
+    model = pair.model
+    if plan.model == "auto":
+        pixel_size = max(sampled.min_pixel_size, other.min_pixel_size)
+        model, matrix = simplest_model(metric, matrix, pixel_size, pair.ndim)
     samples = _ESTIMATOR_SAMPLES[pair.ndim]
-    information = information_function(grids, estimator, MAX_BINS, samples, matrix)
-    if estimator != "kernel":
-        part = subprogress(progress, 0.6, 1)
-        matrix = refine_by_parabolas(information, metric, matrix, pair.basis, part)
-    return matrix, information(matrix)
+    information = information_function(grids, plan.estimator, MAX_BINS, samples, matrix)
+    if plan.estimator != "kernel":
+        basis = matrices.generators(model, pair.ndim)
+        matrix = refine_by_parabolas(
+            information, metric, matrix, basis, subprogress(progress, 0.6, 1)
+        )
+    return _Fitted(model, Transform(matrices.extract(matrix, pair.ndim)), information(matrix))

@@ -16,6 +16,7 @@ from ..common.separable import smooth
 from ..engine import sampling
 from ..engine.image import ImageArray
 from . import matrices
+from .interpolation import FlatImage, values_at
 
 Feature: TypeAlias = Literal["intensity", "edges"]
 ValueRange: TypeAlias = tuple[np.float32, np.float32]
@@ -55,10 +56,19 @@ class Grid:
     def shape(self) -> np.ndarray:
         return np.array(self.values.shape)
 
+    @functools.cached_property
+    def flat(self) -> FlatImage:
+        """The values, for kernels that interpolate them."""
+        return FlatImage.of(self.values)
+
     @property
     def extended(self) -> np.ndarray:
         """Which axes are longer than one pixel."""
         return self.shape > 1
+
+    @property
+    def min_pixel_size(self) -> float:
+        return float(self.pixel_size[self.extended].min(initial=np.inf))
 
     @property
     def corners(self) -> np.ndarray:
@@ -73,6 +83,23 @@ class Grid:
         outliers = len(border) // _BORDER_OUTLIERS
         low, median, high = border[[outliers, len(border) // 2, -1 - outliers]]
         return float(median) if high - low < _UNIFORM_RANGE else math.nan
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """The values at world points, one a row, or NaN."""
+        return values_at(self.flat, self.from_world, np.ascontiguousarray(points), np.nan)
+
+    def resampled(self, shape: np.ndarray, to_world: np.ndarray, matrix: np.ndarray) -> "Grid":
+        """On another lattice, whose world `matrix` maps to this image's."""
+        to_indices = self.from_world @ matrix @ to_world
+        values = values_at(self.flat, to_indices, lattice_points(shape), np.nan)
+        return Grid(values.reshape(shape), to_world)
+
+    def on_lattice(self, sample_spacing: float) -> "Grid":
+        """The same field, with pixels of about this size along every axis."""
+        cells = np.maximum(self.cells(sample_spacing), 1)
+        steps = np.where(self.extended, (self.shape - 1) / cells, 1)
+        shape = np.where(self.extended, cells + 1, 1)
+        return self.resampled(shape, self.to_world @ matrices.affine(steps), np.eye(4))
 
     def spacing_for(self, cells: float) -> float:
         """The sample spacing that divides the field into this many cells. A thin axis gets one."""
@@ -99,6 +126,14 @@ class Grid:
         """With the span, or else nearly all values, mapped to 0 to 1, and the rest clipped."""
         low, high = span or value_range(self.values)
         return Grid(np.clip((self.values - low) / (high - low), 0, 1), self.to_world)
+
+
+def lattice_points(shape: np.ndarray) -> np.ndarray:
+    """The indices of every pixel of an image of this shape, one a row."""
+    points = np.empty((*shape, len(shape)))
+    for axis, indices in enumerate(np.indices(shape.tolist(), sparse=True)):
+        points[..., axis] = indices
+    return points.reshape(-1, len(shape))
 
 
 def whole_steps(lengths: np.ndarray, longest: np.ndarray) -> np.ndarray:
@@ -157,7 +192,7 @@ class Pyramid:
         self.range = value_range(base.values)
         self.base = base.normalized(self.range)
         self.blank = not np.fmin.reduce(base.values, None) < np.fmax.reduce(base.values, None)
-        self.min_pixel_size = float(base.pixel_size[base.extended].min(initial=np.inf))
+        self.min_pixel_size = base.min_pixel_size
         self._smoothed = {0.0: self.base}
         self._levels: dict[tuple[float, Feature], Grid] = {}
 

@@ -9,7 +9,7 @@ from ..engine.options import Option
 from ..engine.progress import Progress, subprogress
 from .estimators import Estimator, check_estimator
 from .matrices import LinearModel
-from .pipeline import solve
+from .pipeline import Plan, TransformModel, linear_part, solve
 from .reading import WorldImage, read_pair, working_images
 from .registration import Registration
 
@@ -28,7 +28,7 @@ EstimatorOption: TypeAlias = Annotated[
 def warm_up() -> None:
     """Compile the kernels."""
     noise = np.random.default_rng(0).random((32, 32), np.float32)
-    register(noise, noise)
+    register(noise, noise, model="deformable").apply((0, 0))
 
 
 @image_operation(read_pair, warm_up=warm_up)
@@ -36,7 +36,26 @@ def register(
     fixed: WorldImage,
     moving: WorldImage,
     *,
-    model: LinearModelOption = "rigid",
+    model: Annotated[
+        TransformModel,
+        Option(
+            "Transform model. 'auto' is the simplest of rigid, similarity and affine that fits. "
+            "Only 'deformable' bends the image."
+        ),
+    ] = "auto",
+    mirror: Annotated[
+        bool, Option("Allow a mirror image, as of a section that was mounted face down.")
+    ] = False,
+    stiffness: Annotated[
+        float,
+        Option(
+            "For the deformable model: multiplies the resistance to bending, which is estimated "
+            "from the images. Try 10 for a smoother result, or 0.1 for a closer one.",
+            at_least=1e-3,
+            at_most=1e3,
+            advanced=True,
+        ),
+    ] = 1.0,
     search: Annotated[
         Literal["global", "local"],
         Option("Try every rotation and shift, or only refine the current position.", advanced=True),
@@ -52,7 +71,8 @@ def register(
     Returns
     -------
     Registration
-        Its `matrix` takes the moving image's world to the fixed image's. Check `reliable`.
+        It takes the moving image's world to the fixed image's. Check `reliable`. `model` is the
+        model that was fitted, and `misfit` the distance in pixels that it leaves.
 
     References
     ----------
@@ -60,14 +80,19 @@ def register(
     maximization of mutual information. IEEE Transactions on Medical Imaging 16(2), 187-198.
     https://doi.org/10.1109/42.563664
 
+    Rueckert, Sonoda, Hayes, Hill, Leach and Hawkes (1999). Nonrigid registration using free-form
+    deformations: application to breast MR images. IEEE Transactions on Medical Imaging 18(8),
+    712-721. https://doi.org/10.1109/42.796284
+
     Examples
     --------
     >>> from skimage import data
     >>> registration = register(data.coins(), 255 - np.rot90(data.coins()))
-    >>> round(registration.angle), registration.reliable
-    (-90, True)
+    >>> registration.model, round(registration.angle), registration.reliable
+    ('rigid', -90, True)
     """
     check_estimator(estimator, fixed.ndim)
     a, b = working_images([fixed, moving], subprogress(progress, 0, 0.2))
-    searched = model if search == "global" else None
-    return solve(a, b, np.eye(4), model, searched, estimator, subprogress(progress, 0.2, 1))
+    searched = linear_part(model) if search == "global" else None
+    plan = Plan(model, searched, estimator, mirror, stiffness)
+    return solve(a, b, np.eye(4), plan, subprogress(progress, 0.2, 1))

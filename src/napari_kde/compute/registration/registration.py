@@ -1,10 +1,11 @@
 """The result of a registration."""
 
 import json
+import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import numpy.typing as npt
@@ -14,7 +15,13 @@ from scipy.spatial.transform import Rotation
 from ..engine.files import replacing
 from ..engine.operation import operation
 from . import itk_file, json_file, matrices
+from .deformation import Deformation
 from .transform import Transform
+
+FittedModel: TypeAlias = Literal["translation", "rigid", "similarity", "affine", "deformable"]
+
+# In pixels.
+_MAX_MISFIT = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +31,7 @@ class Registration:
     Attributes
     ----------
     matrix
-        Homogeneous, in array axis order.
+        Homogeneous, in array axis order. Of a deformable result it is only the affine part.
     score
         The mutual information under the transform, in nats.
     reliable, reason
@@ -33,6 +40,13 @@ class Registration:
         The centre of the moving image in its world, which `shift` refers to.
     units
         The unit of each world axis, if the images were layers.
+    model
+        "translation", "rigid", "similarity", "affine" or "deformable".
+    misfit
+        The mean distance, in the fixed image's pixels, by which bending would still move the image.
+        It is None where it was not measured, as for the frames of a series.
+    deformations
+        What is applied before the matrix. Use `apply` or `transform` for the whole map.
     """
 
     matrix: np.ndarray
@@ -41,6 +55,9 @@ class Registration:
     reason: str = ""
     centre: tuple[float, ...] | None = None
     units: tuple[str, ...] | None = None
+    model: FittedModel | None = None
+    misfit: float | None = None
+    deformations: tuple[Deformation, ...] = ()
 
     def __post_init__(self) -> None:
         matrix = np.array(self.matrix, float)
@@ -51,9 +68,26 @@ class Registration:
         for name, values in (("centre", self.centre), ("units", self.units)):
             if values is not None and np.shape(values) != (self.ndim,):
                 raise ValueError(f"{name} must have {self.ndim} entries, one for each axis.")
-        for name, numbers in (("score", self.score), ("centre", self.centre)):
+        for name, numbers in (
+            ("score", self.score),
+            ("centre", self.centre),
+            ("misfit", self.misfit),
+        ):
             if numbers is not None and not np.isfinite(numbers).all():
                 raise ValueError(f"{name} must be finite, not {numbers}.")
+        if self.misfit is not None and self.misfit < 0:
+            raise ValueError(f"misfit must not be negative, and is {self.misfit}.")
+        if any(deformation.ndim != self.ndim for deformation in self.deformations):
+            raise ValueError(f"The matrix is {self.ndim}D, and a deformation is not.")
+        if self.model is None:
+            model = "deformable" if self.deformations else matrices.model_of(matrix)
+            object.__setattr__(self, "model", model)
+        if self.model not in get_args(FittedModel):
+            raise ValueError(f"model must be one of {get_args(FittedModel)}, not {self.model!r}.")
+        if (self.model == "deformable") != bool(self.deformations):
+            raise ValueError(
+                f"A {self.model} registration cannot have {len(self.deformations)} deformations."
+            )
 
     @property
     def ndim(self) -> int:
@@ -62,16 +96,30 @@ class Registration:
     @property
     def transform(self) -> Transform:
         """The whole map, which composes with matrices by `@`."""
-        return Transform(self.matrix)
+        return Transform(self.matrix, self.deformations)
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether the moving image is turned into its mirror image."""
+        return bool(np.linalg.det(self.matrix) < 0)
+
+    @property
+    def needs_bending(self) -> bool:
+        """Whether it found the right place, but leaves over a pixel that bending would remove."""
+        return self.reliable and not self.deformations and (self.misfit or 0) > _MAX_MISFIT
 
     @property
     def angle(self) -> float:
-        """The rotation in degrees. In 2D it is anticlockwise on screen, like a layer's `rotate`."""
+        """The rotation in degrees. In 2D it is anticlockwise on screen, like a layer's `rotate`.
+
+        A mirror image is taken to be flipped along x first.
+        """
         rotation = linalg.polar(self.matrix[:-1, :-1])[0]
         if self.ndim == 2:
             return float(np.degrees(np.arctan2(rotation[1, 0], rotation[0, 0])))
-        proper = rotation * np.sign(np.linalg.det(rotation))
-        return float(np.degrees(Rotation.from_matrix(proper).magnitude()))
+        if self.mirrored:
+            rotation[:, -1] *= -1
+        return float(np.degrees(Rotation.from_matrix(rotation).magnitude()))
 
     @property
     def shift(self) -> np.ndarray:
@@ -91,7 +139,11 @@ class Registration:
     @operation
     def inverse(self) -> "Registration":
         """The registration of the fixed image onto the moving one."""
-        return self._with_transform(self.transform.inverse(), moved_by=self.transform)
+        inverse = self.transform.inverse()
+        center = self._center_under(self.transform)
+        return replace(
+            self, matrix=inverse.matrix, deformations=inverse.deformations, centre=center
+        )
 
     @operation
     def then(self, later: "Registration") -> "Registration":
@@ -108,18 +160,20 @@ class Registration:
         if first.units and self.units:
             convert = Transform(np.diag([*map(_unit_ratio, first.units, self.units), 1]))
         transform = self.transform @ convert @ first.transform @ convert.inverse()
-        return replace(
-            first._with_transform(transform, moved_by=convert),
+        measured = first.misfit is not None and self.misfit is not None
+        return Registration(
+            transform.matrix,
             score=min(self.score, first.score),
             reliable=self.reliable and first.reliable,
             reason=first.reason or self.reason,
+            centre=first._center_under(convert),
             units=self.units or first.units,
+            misfit=math.hypot(first.misfit or 0, self.misfit or 0) if measured else None,
+            deformations=transform.deformations,
         )
 
-    def _with_transform(self, transform: Transform, moved_by: Transform) -> "Registration":
-        """With another transform, whose moving world is this one's under `moved_by`."""
-        center = None if self.centre is None else tuple(moved_by.apply(self.centre).tolist())
-        return replace(self, matrix=transform.matrix, centre=center)
+    def _center_under(self, transform: Transform) -> tuple[float, ...] | None:
+        return None if self.centre is None else tuple(transform.apply(self.centre).tolist())
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the JSON file, in plain Python types."""

@@ -17,6 +17,7 @@ from ..engine.options import Option, PerChannel
 from ..engine.progress import Progress
 from ..engine.tasks import BlockTask, Crop
 from . import matrices
+from .pyramid import lattice_points
 from .reading import clipped_region
 from .registration import Registration
 from .transform import Transform
@@ -28,6 +29,7 @@ _ORDERS = {"nearest": 0, "linear": 1, "cubic": 3}
 # How far a value depends on others. A cubic spline's weights have fallen to 1e-7 by then.
 _RADII = {"nearest": 1, "linear": 1, "cubic": 14}
 _MAX_BLOCK_PIXELS = 2**20
+_MAX_BENT_BLOCK_PIXELS = 2**18
 _MIN_BLOCK_PIXELS = 64
 
 
@@ -80,7 +82,8 @@ def resample(
     fills = _checked_fill(image, fill, dtype)
     # A block of a coarser grid reads more pixels than it makes.
     coarseness = np.prod(np.maximum(matrices.pixel_size(inverses[0].matrix), 1))
-    pixels = max(int(_MAX_BLOCK_PIXELS / coarseness), _MIN_BLOCK_PIXELS)
+    most = _MAX_BENT_BLOCK_PIXELS if inverses[0].deformations else _MAX_BLOCK_PIXELS
+    pixels = max(int(most / coarseness), _MIN_BLOCK_PIXELS)
 
     def tasks() -> Iterator[BlockTask]:
         for block in make_blocks(template, Tiling(pixels, aspect=1)):
@@ -156,9 +159,12 @@ def _block_warp(block: Block, inverse: Transform, box: Region) -> _Warp:
     ndim = inverse.ndim
     to_box = matrices.extract(matrices.affine(1, [-span.start for span in box]), ndim)
     from_block = matrices.extract(matrices.affine(1, [span.start for span in block.core]), ndim)
-    matrix = (to_box @ inverse @ from_block).as_matrix()
+    local = to_box @ inverse @ from_block
     shape = block.shape[-ndim:]
-    return functools.partial(ndimage.affine_transform, matrix=matrix, output_shape=shape)
+    if not local.deformations:
+        return functools.partial(ndimage.affine_transform, matrix=local.matrix, output_shape=shape)
+    coordinates = local.apply(lattice_points(np.array(shape))).T.reshape(ndim, *shape)
+    return functools.partial(ndimage.map_coordinates, coordinates=np.ascontiguousarray(coordinates))
 
 
 def _resample_block(

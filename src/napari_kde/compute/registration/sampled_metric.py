@@ -1,12 +1,15 @@
 """Mutual information between samples of one image and another image, and its local maximum."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..engine.jit import kernel
 from . import matrices
-from .bfgs import StepLimits, maximize
-from .mutual_information import parzen_information, values_at
+from .bfgs import StepLimits, derivatives, maximize
+from .interpolation import FlatImage, values_at
+from .mutual_information import overlapping_samples, parzen_information
 from .pyramid import Grid
 
 # Fewer samples than this in the overlap say nothing.
@@ -16,8 +19,6 @@ _MIN_BINS = 6
 # The longest step of a refinement: in sample spacings, and as a fraction of the samples' radius.
 _MAX_STEP = 1.5
 _MAX_RELATIVE_STEP = 0.5
-# This fraction of the Hessian's trace is added to its diagonal, so that it can be inverted.
-_RIDGE = 1e-4
 # However little of an image is known, it is sampled as if this fraction were.
 _MIN_KNOWN = 0.02
 
@@ -52,16 +53,20 @@ class SampledMetric:
         some = points[:: len(points) // 500 + 1, :3] if len(points) else np.zeros((1, 3))
         center = some.mean(axis=0)
         radius = max(float(np.sqrt(some.var(axis=0).sum())), sample_spacing)
-        points -= (*center, 0, 0, 0)
-        points *= (1 / radius,) * 3 + (1,) * 3
+        for axis in range(3):
+            points[:, axis] = (points[:, axis] - center[axis]) / radius
         return cls(points, values, matrices.affine(radius, center), other, sample_spacing)
+
+    @functools.cached_property
+    def _from_world(self) -> np.ndarray:
+        return np.linalg.inv(self.to_world)
 
     @property
     def radius(self) -> float:
         """The root-mean-square distance of the samples from their centre."""
         return float(self.to_world[0, 0])
 
-    @property
+    @functools.cached_property
     def bins(self) -> int:
         return int(min(max(len(self.points) ** (1 / 3), _MIN_BINS), self.max_bins))
 
@@ -69,18 +74,16 @@ class SampledMetric:
         """The matrix from the points to the other image's indices."""
         return self.other.from_world @ matrix @ self.to_world
 
-    def sample_other(self, matrix: np.ndarray, outside: float = np.nan) -> np.ndarray:
-        """The other image's value under each sample."""
-        return values_at(self.other.values, self.to_indices(matrix), self.points, outside)
-
-    def overlapping(self, matrix: np.ndarray, outside: float = np.nan) -> "SampledMetric":
+    def overlapping(self, matrix: np.ndarray) -> "SampledMetric":
         """With only the samples that fall on the other image."""
-        inside = np.flatnonzero(~np.isnan(self.sample_other(matrix, outside)))
+        seen = values_at(self.other.flat, self.to_indices(matrix), self.points, np.nan)
+        inside = np.flatnonzero(~np.isnan(seen))
         return replace(self, points=self.points.take(inside, 0), values=self.values[inside])
 
     def information(self, matrix: np.ndarray, bins: int) -> float:
         """Of the samples that overlap, in nats."""
-        return self.overlapping(matrix)._information(matrix, bins)
+        arguments, _ = self._arguments(matrix)
+        return parzen_information(*arguments, bins, _NO_GRADIENT, _NO_HESSIAN)
 
     def score(self, matrix: np.ndarray) -> float:
         """The information times the fraction that overlaps. Alone, it would reward a tiny overlap.
@@ -88,61 +91,51 @@ class SampledMetric:
         A uniform background is taken to go on beyond the image, so that a rotated specimen loses
         nothing by the empty corners that no longer overlap.
         """
-        inside = self.overlapping(matrix, self.other.background)
-        if len(inside.points) < MIN_SAMPLES:
+        arguments, count = self._arguments(matrix, self.other.background)
+        if count < MIN_SAMPLES:
             return 0.0
-        return inside._information(matrix, self.bins) * len(inside.points) / len(self.points)
+        information = parzen_information(*arguments, self.bins, _NO_GRADIENT, _NO_HESSIAN)
+        return information * count / len(self.points)
 
     def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """How far apart two matrices put the samples, as a root mean square in the world."""
-        some = matrices.map_points(self.to_world, self.points[:: len(self.points) // 16 + 1, :3])
-        return np.sqrt(np.mean(np.sum(matrices.map_points(a - b, some) ** 2, -1), -1))
+        difference = (a - b)[..., :3, :]
+        return np.sqrt(np.abs((difference @ self._moments * difference).sum(axis=(-2, -1))))
+
+    @functools.cached_property
+    def _moments(self) -> np.ndarray:
+        """The mean outer product of some of the samples' homogeneous world coordinates."""
+        some = self.points[:: len(self.points) // 500 + 1, :3]
+        points = np.c_[some, np.ones(len(some))] @ self.to_world.T
+        return points.T @ points / max(len(points), 1)
 
     def updated(self, matrix: np.ndarray, update: np.ndarray) -> np.ndarray:
         """The matrix that first applies a transform of the points, and then `matrix`."""
-        return matrix @ self.to_world @ update @ np.linalg.inv(self.to_world)
+        return matrix @ self.to_world @ update @ self._from_world
 
-    def derivatives(
-        self, matrix: np.ndarray, basis: np.ndarray, bins: int
-    ) -> tuple[float, np.ndarray, np.ndarray]:
-        """The information, and its gradient and negated Hessian along these generators."""
-        flat_basis = basis[:, :3].reshape(len(basis), 12)
-        gradient = np.zeros(12)
-        hessian = np.zeros((12, 12))
-        value = self._information(matrix, bins, gradient, hessian)
-        hessian = flat_basis @ hessian @ flat_basis.T
-        hessian += np.eye(len(basis)) * (_RIDGE * hessian.trace() + 1e-12)
-        return value, flat_basis @ gradient, hessian
+    def hessian(self, matrix: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """The information's negated Hessian along these generators."""
+        arguments, _ = self._arguments(matrix)
+        return derivatives(*arguments, self.bins, basis)[2]
 
     def refine(self, matrix: np.ndarray, basis: np.ndarray, tolerance: float) -> np.ndarray:
         """The nearest maximum, to `tolerance` sample spacings. The overlap stays as it starts."""
-        inside = self.overlapping(matrix)
-        if len(inside.points) < MIN_SAMPLES:
+        arguments, count = self._arguments(matrix)
+        if count < MIN_SAMPLES:
             return matrix
-        value, gradient, hessian = inside.derivatives(matrix, basis, self.bins)
         unit = self.sample_spacing / self.radius
         max_length = min(_MAX_STEP * unit, _MAX_RELATIVE_STEP)
-        update = maximize(
-            self.other.values,
-            self.to_indices(matrix),
-            (inside.points, inside.values, self.bins),
-            basis,
-            (value, gradient, np.linalg.inv(hessian)),
-            StepLimits(12 + 2 * len(basis), max_length, tolerance * unit),
-        )
-        return self.updated(matrix, update)
+        limits = StepLimits(12 + 2 * len(basis), max_length, tolerance * unit)
+        return self.updated(matrix, maximize(*arguments, self.bins, basis, limits))
 
-    def _information(
-        self,
-        matrix: np.ndarray,
-        bins: int,
-        gradient: np.ndarray = _NO_GRADIENT,
-        hessian: np.ndarray = _NO_HESSIAN,
-    ) -> float:
+    def _arguments(
+        self, matrix: np.ndarray, outside: float = np.nan
+    ) -> tuple[tuple[FlatImage, np.ndarray, np.ndarray], int]:
+        """The kernels' first arguments, for the samples that overlap; and the number of those."""
+        image = self.other.flat
         to_indices = self.to_indices(matrix)
-        return parzen_information(
-            self.other.values, to_indices, self.points, self.values, bins, gradient, hessian
-        )
+        samples, count = overlapping_samples(image, to_indices, self.points, self.values, outside)
+        return (image, to_indices, samples), count
 
 
 def jittered_samples(grid: Grid, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -151,15 +144,26 @@ def jittered_samples(grid: Grid, count: int) -> tuple[np.ndarray, np.ndarray]:
     One lies at random in each cell of a lattice. On the image's own pixels, the information would
     peak or dip at each whole-pixel shift, because interpolation smooths the noise in between.
     """
-    known = max(float(np.mean(~np.isnan(grid.values.ravel()[::7]))), _MIN_KNOWN)
-    cells = np.maximum(grid.cells(grid.spacing_for(count / known)), 1)
-    points = np.zeros((cells.prod(), 6))
-    jitter = np.random.default_rng(0).random((3, len(points)), np.float32)
-    in_cells = np.indices(cells.tolist(), np.float32).reshape(3, -1) + jitter
-    points[:, :3] = (in_cells * ((grid.shape - 1) / cells)[:, None]).T
-    values = values_at(grid.values, np.eye(4), points, np.nan)
-    if np.isnan(values).any():
-        points = points[~np.isnan(values)]
-        values = values[~np.isnan(values)]
-    points[:, :3] = matrices.map_points(grid.to_world, points[:, :3])
+    fraction = max(float(np.mean(~np.isnan(grid.values.ravel()[::7]))), _MIN_KNOWN)
+    cells = np.maximum(grid.cells(grid.spacing_for(count / fraction)), 1)
+    to_world = grid.to_world @ matrices.affine((grid.shape - 1) / cells)
+    jitter = np.random.default_rng(0).random((3, cells.prod()), np.float32)
+    points = _points_in_cells(jitter.reshape(3, *cells), to_world)
+    values = values_at(grid.flat, grid.from_world, points, np.nan)
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) < len(values):
+        points = points.take(known, 0)
+        values = values[known]
     return points, values
+
+
+@kernel
+def _points_in_cells(jitter: np.ndarray, to_world: np.ndarray) -> np.ndarray:
+    """For each cell, its corner plus its jitter in the world, and then three zeros."""
+    points = np.zeros((jitter[0].size, 6))
+    for i, (z, y, x) in enumerate(np.ndindex(jitter.shape[1:])):
+        at = (z + jitter[0, z, y, x], y + jitter[1, z, y, x], x + jitter[2, z, y, x], 1.0)
+        for row in range(3):
+            for k in range(4):
+                points[i, row] += to_world[row, k] * at[k]
+    return points

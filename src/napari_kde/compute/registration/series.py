@@ -13,7 +13,7 @@ from ..engine.options import Option
 from ..engine.progress import Progress, cancel_only, steps, subprogress
 from . import matrices
 from .estimators import check_estimator
-from .pipeline import solve
+from .pipeline import Plan, solve
 from .reading import ToWorld, WorkingImage, WorldImage
 from .register import EstimatorOption, LinearModelOption, warm_up
 from .registration import Registration
@@ -79,10 +79,11 @@ def register_series(
         fixed: WorkingImage, moving: WorkingImage, start: np.ndarray, waiting: Progress
     ) -> Registration:
         # Drift seldom rotates far, and a changing cell can look more like itself upside down.
-        registration = solve(fixed, moving, start, model, "translation", estimator, waiting)
+        plan = Plan(model, "translation", estimator, consecutive=True)
+        registration = solve(fixed, moving, start, plan, waiting)
         if registration.reliable or model == "translation":
             return registration
-        return solve(fixed, moving, start, model, model, estimator, waiting)
+        return solve(fixed, moving, start, replace(plan, searched=model), waiting)
 
     if reference != "mean":
         return _Tracker(solver, chained=reference == "previous").run(frames, progress)
