@@ -9,7 +9,7 @@ from skimage import data, restoration
 import scenes
 from naive import denoising as naive
 from napari_kde import compute
-from napari_kde.compute.common.noise_fitting import WHITE
+from napari_kde.compute.common.noise_spectrum import WHITE
 from napari_kde.compute.filters.denoising import matching, passes
 
 CLEAN = data.camera()[60:220, 170:330].astype("f4")

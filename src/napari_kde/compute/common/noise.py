@@ -9,7 +9,8 @@ import numpy as np
 from ..engine import sampling
 from ..engine.image import ImageArray, Triple
 from ..engine.operation import image_operation
-from .noise_fitting import PATCH, WHITE, Patches, fit_banding, fit_noise
+from .noise_fitting import Patches, fit_banding, fit_noise
+from .noise_spectrum import PATCH, WHITE
 
 # Noise below this fraction of the image's range is only rounding.
 _NOISELESS = 1e-5

@@ -14,11 +14,8 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-PATCH = 8
-"""The side of a patch. Correlation is modelled between pixels that can share one."""
-
-WHITE = np.pad([[1.0]], PATCH - 1)
-"""The autocorrelation of white noise."""
+from . import noise_spectrum as spectrum
+from .noise_spectrum import PATCH, WHITE, dct_basis
 
 # Smaller patches are tried if there are fewer whole ones than this.
 _MIN_PATCHES = 100
@@ -42,30 +39,9 @@ _CONSTANT_QUANTILE = 0.4  # of the bins' variances, which is then taken
 _DRAWING_REPEATS = 0.6
 _DRAWING_LONE_PIXELS = 0.2
 
-# The logarithm of the spectrum is a series of cosines with these lags along y and x.
-_LAGS = np.array([lags for lags in np.ndindex(6, 6) if sum(lags) <= 5])
-_LAG_PENALTIES = np.diag(0.3 * np.maximum(_LAGS.sum(axis=1) - 1, 0))  # which keep it smooth
-# A coefficient's weight in that fit is halved at this log ratio above it.
-_SPECTRUM_TOLERANCE = 0.2
-_MIN_RELATIVE_POWER = 1e-5
-# Each coefficient's frequency is the sum of its indices. The lowest hold signal in any patch, and
-# those that are constant along rows or columns hold banding.
-_INDICES = np.indices((PATCH, PATCH)).reshape(2, -1)
-_FREQUENCY = _INDICES.sum(axis=0)
-_TRUSTED = _FREQUENCY >= 3
-_MIDDLE = _TRUSTED & (_FREQUENCY < PATCH - 1)
-_UPPER_HALF = (_FREQUENCY >= PATCH - 1) & _INDICES.all(axis=0)
-_HIGHEST = _FREQUENCY >= 11
-_FIT_WEIGHTS = np.select([_TRUSTED, _FREQUENCY > 0], [1, 0.5])
 # Texture has about this fraction of its power at middle frequencies at the high ones too.
 _TEXTURE_LEAK = 0.15
 _MAX_EXCESS = 3
-# Noise is white unless its log power varies by this much over the upper half of the frequencies.
-_MIN_COLOR = 0.2
-# Neighbours that are more correlated than this show smooth structure.
-_MAX_CORRELATION = 0.8
-# The largest covariance of the log power of two bands, over the squared correlation, in noise.
-_MAX_DEPENDENCE = 0.27
 
 # Rows are banded if their two halves' sum has this many times the variance of their difference.
 _MIN_BANDING_RATIO = 2.5
@@ -140,15 +116,6 @@ class VarianceLine(NamedTuple):
         return VarianceLine(*np.multiply(self, factor).tolist())
 
 
-@functools.cache
-def dct_basis(*shape: int) -> np.ndarray:
-    """The orthonormal DCT of a flattened patch of this shape, with one frequency in each row."""
-    basis: np.ndarray = np.ones((1, 1))
-    for length in shape:
-        basis = np.kron(basis, scipy.fft.dct(np.eye(length), norm="ortho", axis=0))
-    return basis.astype(np.float32)
-
-
 def _is_drawing(patches: np.ndarray) -> bool:
     """Whether patches that are not flat hold only the edges and lines of a drawing or a mask.
 
@@ -174,22 +141,22 @@ def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
     quiet = quiet[structure[quiet] <= _STRUCTURE_OUTLIER * np.median(structure[quiet])]
     power = patches.power[quiet] / variance[quiet, None]
     mean_power = power.mean(axis=0, dtype=float)
-    mean_power = np.maximum(mean_power, _MIN_RELATIVE_POWER * mean_power[1:].max())
-    if np.log(mean_power[_UPPER_HALF]).std() < _MIN_COLOR:
+    mean_power = np.maximum(mean_power, spectrum.MIN_RELATIVE_POWER * mean_power[1:].max())
+    if spectrum.is_white(mean_power):
         # White noise is as strong at middle frequencies as at high ones. Any more is texture.
-        excess = np.clip(mean_power[_MIDDLE].mean() - 1, 0, _MAX_EXCESS)
+        excess = np.clip(mean_power[spectrum.MIDDLE].mean() - 1, 0, _MAX_EXCESS)
         return line.scaled(1 - _TEXTURE_LEAK * excess), WHITE
 
-    covariance = _fit_spectrum(mean_power)
+    covariance = spectrum.fit_autocovariance(mean_power)
     total = covariance[PATCH - 1, PATCH - 1]
-    if _is_noise(covariance / total, power / mean_power):
+    if spectrum.is_noise(covariance / total, power / mean_power):
         # Measure again where this noise is strongest beside a signal that falls with frequency.
-        weights = mean_power * _FREQUENCY**2 * _TRUSTED
+        weights = mean_power * spectrum.FREQUENCY**2 * spectrum.TRUSTED
         band = patches.power @ (weights / (weights @ mean_power)).astype(np.float32)
         line = _fit_line(replace(patches, high=band), patches.neighbor_mean(structure))
         return line.scaled(total), covariance / total
     # Texture fills even the quiet patches. Noise is no stronger than the least power anywhere.
-    bound = min(line.minimum, variance[quiet].mean() * mean_power[_HIGHEST].mean())
+    bound = min(line.minimum, variance[quiet].mean() * mean_power[spectrum.HIGHEST].mean())
     return VarianceLine(0.0, float(bound), float(bound)), WHITE
 
 
@@ -235,47 +202,6 @@ def _fit_line(patches: Patches, structure: np.ndarray) -> VarianceLine:
 def _quietest(structure: np.ndarray, at_least: int) -> np.ndarray:
     count = max(int(_QUIET_FRACTION * len(structure)), at_least)
     return np.argsort(structure, kind="stable")[:count]
-
-
-def _is_noise(correlation: np.ndarray, power: np.ndarray) -> bool:
-    """Whether this correlation, found in patches of this relative power, is noise or texture."""
-    lag_one = max(correlation[PATCH, PATCH - 1], correlation[PATCH - 1, PATCH])
-    if lag_one < 0:  # strongest at high frequencies, as after sharpening: no texture is like that
-        return True
-    # Texture is stronger in some patches than in others, at all frequencies together.
-    middle = power[:, _TRUSTED & (_FREQUENCY < PATCH)] + _MIN_RELATIVE_POWER
-    dependence = np.cov(np.log([middle[:, ::2].mean(axis=1), middle[:, 1::2].mean(axis=1)]))[0, 1]
-    return bool(dependence <= _MAX_DEPENDENCE * lag_one**2 and lag_one <= _MAX_CORRELATION)
-
-
-def _fit_spectrum(power: np.ndarray) -> np.ndarray:
-    """The autocovariance of a smooth spectrum that gives the DCT coefficients this power.
-
-    It is fitted to the log power by Gauss-Newton steps. The later steps discount coefficients that
-    lie above the fit, since those hold signal.
-    """
-    size = 4 * PATCH
-    angles = 2 * np.pi * np.arange(size // 2 + 1) / size
-    weights = np.r_[1, np.full(size // 2 - 1, 2), 1] / size  # the spectrum is even
-    response = np.abs(np.fft.rfft(dct_basis(PATCH), size)) ** 2 * weights
-    cosines = np.cos(np.outer(np.arange(1 - PATCH, PATCH), angles))
-    terms = cosines[PATCH - 1 + _LAGS[:, 0], :, None] * cosines[PATCH - 1 + _LAGS[:, 1], None, :]
-
-    series = np.zeros(len(terms))
-    series[0] = np.log(power[_TRUSTED]).mean()
-    for step in range(8):
-        spectrum = np.exp(np.tensordot(series, terms, 1))
-        # The first term is constant, so its derivative is the model itself.
-        derivatives = (response @ (terms * spectrum) @ response.T).reshape(len(terms), -1)
-        jacobian = derivatives / derivatives[0]
-        residual = np.log(power / derivatives[0])
-        weighted = jacobian * _FIT_WEIGHTS
-        if step > 2:
-            weighted /= 1 + (np.maximum(residual, 0) / _SPECTRUM_TOLERANCE) ** 2
-        gradient = weighted @ residual - _LAG_PENALTIES @ series
-        series += np.linalg.solve(weighted @ jacobian.T + _LAG_PENALTIES, gradient).clip(-2, 2)
-    spectrum = np.exp(np.tensordot(series, terms, 1))
-    return (cosines * weights) @ spectrum @ (cosines * weights).T
 
 
 def fit_banding(planes: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from ..common import noise
-from ..common.noise_fitting import PATCH
+from ..common.noise_spectrum import PATCH
 from ..engine import sampling
 from ..engine.execute import Stencil, map_blocks
 from ..engine.image import ImageArray, as_option, by_channel

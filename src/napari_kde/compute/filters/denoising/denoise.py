@@ -211,7 +211,6 @@ class _Denoiser:
         tiles = []
         for each in related_channels(noisy, self.strength**2 * correlation):
             autocorrelations = np.tensordot(each.axes**2, of_channels[each.channels], 1)
-            tiles.append(
-                (each, passes.Tile.padded(each.forward(noisy), autocorrelations, self.geometry))
-            )
+            tile = passes.Tile.padded(each.forward(noisy), autocorrelations, self.geometry)
+            tiles.append((each, tile))
         return tiles

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ...common.noise_fitting import PATCH
+from ...common.noise_spectrum import PATCH
 from ...common.separable import smoothed
 from ...engine.image import Triple
 from . import haar, matching
