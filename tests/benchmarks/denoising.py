@@ -3,7 +3,6 @@
 The argument `speed` or `memory` chooses one of the other two tables.
 """
 
-import time
 from functools import partial
 
 import cv2
@@ -86,13 +85,11 @@ def memory():
     compute.denoise(counts.reshape(16, 128, 128))
     rng = np.random.default_rng(0)
     slices = np.stack([rng.poisson(samples.clean_nuclei()[:512, :512] / 40) for _ in range(100)])
-    header("16-bit image", "Time", "Peak memory beyond the input and the result")
+    header("16-bit image", "Peak memory beyond the input and the result")
     for tile, repeats in ((counts, (16, 16)), (slices.astype("u2"), (1, 4, 4))):
         image = np.tile(tile, repeats)
-        start = time.perf_counter()
         beyond = peak_bytes(partial(compute.denoise, image)) - 4 * image.size
-        seconds = time.perf_counter() - start
-        row(" × ".join(map(str, image.shape)), f"{seconds:.0f} s", f"{beyond / 2**20:.0f} MiB")
+        row(" × ".join(map(str, image.shape)), f"{beyond / 2**20:.0f} MiB")
 
 
 def main(table="quality"):
