@@ -17,7 +17,7 @@ def noisy(image, times):
 
 
 def main():
-    large, grey, colour = (
+    large, gray, color = (
         noisy(data.camera(), 4),
         noisy(data.camera(), 2),
         noisy(data.astronaut(), 2),
@@ -49,10 +49,10 @@ def main():
     )
 
     for name, image, radius in (
-        ("grey", grey, 3),
-        ("grey", grey, 6),
-        ("grey", grey, 15),
-        ("colour", colour, 6),
+        ("grey", gray, 3),
+        ("grey", gray, 6),
+        ("grey", gray, 15),
+        ("colour", color, 6),
     ):
         options = {
             "sigma_spatial": radius / 2,
@@ -67,7 +67,7 @@ def main():
             rival,
             21,
         )
-    volume = grey[:512, :512].reshape(64, 64, 64)
+    volume = gray[:512, :512].reshape(64, 64, 64)
     rival = partial(sitk.Bilateral, sitk.GetImageFromArray(volume), 1.2, 20)
     against(
         "bilateral, 64³, radius 3",
@@ -78,17 +78,17 @@ def main():
     )
 
     # OpenCV has neither, but its bilateral filter without spatial weights does as much work.
-    rival = partial(cv2.bilateralFilter, grey, 13, 20, 1e6)
+    rival = partial(cv2.bilateralFilter, gray, 13, 20, 1e6)
     against(
         "neighborhood, 1024², radius 6",
-        partial(compute.neighborhood, grey, radius=6, sigma_range=20),
+        partial(compute.neighborhood, gray, radius=6, sigma_range=20),
         "OpenCV bilateralFilter",
         rival,
         21,
     )
     against(
         "conditional mean, 1024², radius 5",
-        partial(compute.conditional_mean, grey, radius=5, threshold=20),
+        partial(compute.conditional_mean, gray, radius=5, threshold=20),
         "OpenCV bilateralFilter",
         rival,
         21,

@@ -240,3 +240,11 @@ def test_an_array_guides_every_level():
     )
     np.testing.assert_allclose(found.data[0], compute.bilateral(PLANE, **OPTIONS), atol=0.01)
     assert np.isfinite(found.data[1]).all()
+
+
+def test_denoise_uses_other_frames_only_when_asked():
+    clean = np.stack([scenes.noisy_photograph(noise=0)] * 10)
+    movie = Image(np.random.default_rng(0).normal(clean, 20), axis_labels=("t", "y", "x"))
+    by_frame, along_time = (kde.denoise(movie, spatial_ndim=n).data for n in (None, 3))
+    np.testing.assert_array_equal(by_frame, kde.compute.denoise(movie.data, stack_axes=[0]))
+    assert np.std(along_time - clean) < 0.75 * np.std(by_frame - clean)

@@ -71,27 +71,29 @@ def neighborhood(image, radius, sigma_range, kernel, iterations, spacing=None):
     return image
 
 
-def mean_shift(image, spatial, tonal, kernel, steps, tolerance, spacing=None):
+def mean_shift(image, spatial, bandwidth, kernel, steps, tolerance, spacing=None):
     where, values, step = _pixels(image, spacing)
     out, places = image.astype(float), where * step
     for pixel, start, value in zip(where, places, values, strict=True):
         place = start
         for _ in range(steps):
-            apart, unlike = _squares((places - place) / spatial), _squares((values - value) / tonal)
+            apart = _squares((places - place) / spatial)
+            unlike = _squares((values - value) / bandwidth)
             inside = apart <= (4 if kernel == "gaussian" else 1)
             weights = inside * _kernel(apart, kernel) * _kernel(unlike, kernel)
             if not weights.any():
                 break
             moved, changed = (weights @ x / weights.sum() for x in (places - place, values - value))
-            place, value = place + moved, value + changed
-            length = np.linalg.norm([*moved / spatial, *changed / tonal])
+            place = place + moved
+            value = value + changed
+            length = np.linalg.norm([*moved / spatial, *changed / bandwidth])
             if length < tolerance or np.linalg.norm(place - start) > 3 * spatial:
                 break
         out[*pixel] = value
     return out
 
 
-def isocontour_steps(image, pixel, radius, spatial, tonal, kernel, steps, samples=3000):
+def isocontour_steps(image, pixel, radius, spatial, bandwidth, kernel, steps, samples=3000):
     """Mean shift on the continuous image, by dense random sampling of each simplex."""
     ndim, rng = image.ndim - 1, np.random.default_rng(0)
     points, centroids = [], []
@@ -108,7 +110,7 @@ def isocontour_steps(image, pixel, radius, spatial, tonal, kernel, steps, sample
     place, value = np.array(pixel, float), image[*pixel]
     for _ in range(steps):
         weights = _squares(centroids - place) <= radius**2
-        weights = weights * _kernel(_squares((values - value) / tonal), kernel)
+        weights = weights * _kernel(_squares((values - value) / bandwidth), kernel)
         if kernel == "gaussian":
             weights *= np.exp(-_squares((points - place) / spatial) / 2)
         place, value = (weights @ x / weights.sum() for x in (points, values))

@@ -13,6 +13,7 @@ from ..compute.engine.options import Options
 from ..layers import explain, filters, viewport
 from ..layers.call import Call
 from ..layers.layer_array import LayerArray, level_geometry
+from ..layers.readers import read_channels
 from .dock import button
 from .fields import PREVIEW_KEY, LayerField, plain_label
 from .form import Form
@@ -25,6 +26,7 @@ from .weights import WeightsField
 # Where more pixels than these are in view, the centre of the view is used.
 _MAX_PREVIEW_PIXELS = 2**20
 _MAX_CHANNEL_PREVIEW_PIXELS = 2**24
+_MAX_SLICE_PREVIEW_PIXELS = 192 * 192
 _MAX_PATH_PIXELS = 40 * 40
 
 
@@ -118,7 +120,7 @@ class FilterPanel(Panel):
         layer, *kernels = self.automatic_data()
         level = self.resolved.get("level", layer.data_level if layer.multiscale else None)
         hides_source = layer.blending in COMBINING
-        max_pixels = _MAX_CHANNEL_PREVIEW_PIXELS if hides_source else _MAX_PREVIEW_PIXELS
+        max_pixels = self.preview_pixels(hides_source)
         region = viewport.visible_region(self.viewer, layer, level, max_pixels)
         options = self.resolved | {"level": level, "region": region}
 
@@ -128,6 +130,10 @@ class FilterPanel(Panel):
             self.outputs.show("preview", layer, part, stands_in=True)
 
         self._previewer.start(Call.of(self.operation, layer, *kernels, **options).run, show)
+
+    def preview_pixels(self, hides_source: bool) -> int:
+        """The most pixels that a preview shows."""
+        return _MAX_CHANNEL_PREVIEW_PIXELS if hides_source else _MAX_PREVIEW_PIXELS
 
     def teardown(self) -> None:
         super().teardown()
@@ -194,6 +200,13 @@ class Denoise(FilterPanel):
             "Point at a pixel to see the patches that are matched with its own."
         )
         self.form.fields["strength"].changed.connect(self._start_preview)
+
+    def preview_pixels(self, hides_source: bool) -> int:
+        """Fewer for one slice of a volume, since whole tiles of many slices are denoised for it."""
+        source = read_channels(self.form["image"], **self.form.options(filters.estimate_noise))
+        if len(source.spatial_axes) > self.viewer.dims.ndisplay:
+            return _MAX_SLICE_PREVIEW_PIXELS
+        return super().preview_pixels(hides_source)
 
     def _start_preview(self) -> None:
         self.preview.setChecked(True)

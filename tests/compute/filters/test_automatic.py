@@ -42,8 +42,8 @@ def test_defaults_come_near_opencv_tuned_on_the_truth(problem):
         for s in (0.8, 1.2, 1.7, 2.4)
         for r in (1.4, 2, 2.8, 4, 5.6, 8)
     )
-    for name, share in EDGE_PRESERVING.items():
-        assert gain(getattr(compute, name)(noisy), noisy, clean) > share * tuned, name
+    for name, fraction in EDGE_PRESERVING.items():
+        assert gain(getattr(compute, name)(noisy), noisy, clean) > fraction * tuned, name
 
 
 @pytest.mark.parametrize("name", EDGE_PRESERVING)

@@ -11,17 +11,17 @@ NAMES = ["box", "binomial", "conditional_mean", "bilateral", "neighborhood"]
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("position", [(20, 31), (0, 59)])
 def test_the_weights_that_are_shown_give_the_result(name, position):
-    found = compute.explain(getattr(compute, name), IMAGE, position=position)
+    result = compute.explain(getattr(compute, name), IMAGE, position=position)
     expected = getattr(compute, name)(IMAGE)[position]
-    assert (np.sum(found.weights * found.window), found.after) == pytest.approx(
+    assert (np.sum(result.weights * result.window), result.after) == pytest.approx(
         (expected,) * 2, abs=0.01
     )
-    assert found.before == found.window[found.centre] == IMAGE[position]
+    assert result.before == result.window[result.centre] == IMAGE[position]
 
 
 def test_convolve_s_weights_are_shown_as_they_are_applied():
-    found = compute.explain(compute.convolve, IMAGE, [[1, 2, 7]], position=(9, 9))
-    assert np.sum(found.weights * found.window) == pytest.approx(found.after)
+    result = compute.explain(compute.convolve, IMAGE, [[1, 2, 7]], position=(9, 9))
+    assert np.sum(result.weights * result.window) == pytest.approx(result.after)
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,9 @@ def test_convolve_s_weights_are_shown_as_they_are_applied():
 )
 def test_at_an_edge_the_weights_stop_and_the_density_has_two_modes(function, option):
     step = np.random.default_rng(0).normal(0, 3, (40, 40)) + 100 * (np.arange(40) >= 20)
-    found = compute.explain(function, step, position=(20, 19), **{option: 12})
-    assert found.weights[found.window > 50].sum() < 1e-3
-    np.testing.assert_allclose(found.modes, [0, 100], atol=4)
+    result = compute.explain(function, step, position=(20, 19), **{option: 12})
+    assert result.weights[result.window > 50].sum() < 1e-3
+    np.testing.assert_allclose(result.modes, [0, 100], atol=4)
 
 
 @pytest.mark.parametrize(

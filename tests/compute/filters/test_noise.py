@@ -29,7 +29,7 @@ def measured(image, **layout):
 def test_white_noise_is_found_as_such(sigma, seed):
     noise = measured(CLEAN + sigma * white(seed))
     assert noise.sigma == pytest.approx(sigma, rel=0.08)
-    assert str(noise) == f"noise of σ = {noise.sigma:.3g}"
+    assert not noise.traits
 
 
 @pytest.mark.parametrize("peak", [2, 20, 200])
@@ -40,7 +40,7 @@ def test_photon_noise_gives_the_camera_s_gain(peak):
     photons = np.array([0.2, 0.8]) * peak
     expected = 3.5 * np.sqrt(photons + 1)
     np.testing.assert_allclose(noise.sigma_at(100 + 3.5 * photons), expected, rtol=0.1)
-    assert "rising with brightness" in str(noise)
+    assert noise.traits == ["rising with brightness"]
 
 
 @pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
@@ -101,3 +101,10 @@ def test_each_channel_has_its_own_noise_and_they_may_share_it():
     model = compute.estimate_noise(image, channel_axis=-1)
     np.testing.assert_allclose([x.sigma for x in model.channels], [10, 1000, 10], rtol=0.08)
     np.testing.assert_allclose(model.channel_correlation[0], [1, 0, 1], atol=0.01)
+
+
+def test_the_description_names_each_channel_s_strength_and_what_is_unusual():
+    image = np.dstack([CLEAN + 10 * white(), np.random.default_rng(0).poisson(CLEAN)])
+    model = compute.estimate_noise(image, channel_axis=-1)
+    a, b = (f"{channel.sigma:.3g}" for channel in model.channels)
+    assert str(model) == f"noise of σ = {a}, {b}, rising with brightness in 1 of 2 channels"

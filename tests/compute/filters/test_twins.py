@@ -27,9 +27,9 @@ def cases(draw):
     return image, rng.uniform(8, 20, image.shape[-1]), {"channel_axis": -1, "spacing": spacing}
 
 
-def assert_close(found, expected, share=1.0, tolerance=2e-3):
-    np.testing.assert_array_equal(np.isnan(found), np.isnan(expected))
-    assert np.mean(~(abs(found - expected) > tolerance)) >= share
+def assert_close(result, expected, fraction=1.0, tolerance=2e-3):
+    np.testing.assert_array_equal(np.isnan(result), np.isnan(expected))
+    assert np.mean(~(abs(result - expected) > tolerance)) >= fraction
 
 
 @given(cases(), st.sampled_from([1, 3, 7, 17, 31]))
@@ -44,24 +44,24 @@ def test_box(case, size):
 
 @given(cases(), st.sampled_from([1, 3, 5, 19]))
 def test_binomial(case, size):
-    found = compute.binomial(case[0], size=size, channel_axis=-1)
-    assert_close(found, naive.binomial(case[0], size), tolerance=1e-9)
+    result = compute.binomial(case[0], size=size, channel_axis=-1)
+    assert_close(result, naive.binomial(case[0], size), tolerance=1e-9)
 
 
 @given(cases(), st.integers(1, 4))
 def test_conditional_mean(case, radius):
     image, widths, layout = case
-    found = compute.conditional_mean(image, radius=radius, threshold=widths, **layout)
-    assert_close(found, naive.conditional_mean(image, radius, widths, layout["spacing"]))
+    result = compute.conditional_mean(image, radius=radius, threshold=widths, **layout)
+    assert_close(result, naive.conditional_mean(image, radius, widths, layout["spacing"]))
 
 
 @given(cases(), st.floats(0.6, 3), st.sampled_from([0.5, 1, 2.3, 5, 40]))
 def test_bilateral(case, sigma, radius):
     image, widths, layout = case
-    found = compute.bilateral(
+    result = compute.bilateral(
         image, sigma_spatial=sigma, sigma_range=widths, radius=radius, **layout
     )
-    assert_close(found, naive.bilateral(image, sigma, widths, radius, layout["spacing"]))
+    assert_close(result, naive.bilateral(image, sigma, widths, radius, layout["spacing"]))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -80,14 +80,14 @@ def test_bilateral_with_a_guide(channels, guiding):
     rng = np.random.default_rng(0)
     image, guide = rng.normal(1e6, 500, (10, 19, channels)), rng.random((10, 19, guiding))
     image[3, 4] = np.nan
-    found = compute.bilateral(
+    result = compute.bilateral(
         image.squeeze(),
         sigma_spatial=2,
         sigma_range=0.3,
         guide=guide.squeeze(),
         channel_axis=-1 if channels > 1 else None,
     )
-    assert_close(found, naive.bilateral(image, 2, 0.3, 4, guide=guide).squeeze(), tolerance=0.1)
+    assert_close(result, naive.bilateral(image, 2, 0.3, 4, guide=guide).squeeze(), tolerance=0.1)
 
 
 @given(
@@ -95,11 +95,11 @@ def test_bilateral_with_a_guide(channels, guiding):
 )
 def test_neighborhood(case, radius, kernel, passes):
     image, widths, layout = case
-    found = compute.neighborhood(
+    result = compute.neighborhood(
         image, radius=radius, sigma_range=widths, kernel=kernel, iterations=passes, **layout
     )
     assert_close(
-        found, naive.neighborhood(image, radius, widths, kernel, passes, layout["spacing"]), 0.98
+        result, naive.neighborhood(image, radius, widths, kernel, passes, layout["spacing"]), 0.98
     )
 
 
@@ -112,16 +112,16 @@ def test_neighborhood(case, radius, kernel, passes):
 def test_mean_shift(case, size, kernel, tolerance):
     image, widths, layout = case
     options = {"kernel": kernel, "max_iterations": 6, "tolerance": tolerance}
-    found = compute.mean_shift(
+    result = compute.mean_shift(
         image, spatial_bandwidth=size, range_bandwidth=widths, **options, **layout
     )
     expected = naive.mean_shift(image, size, widths, kernel, 6, tolerance, layout["spacing"])
-    assert_close(found, expected, 0.97, 0.01)
+    assert_close(result, expected, 0.97, 0.01)
 
 
 def test_mean_shift_stops_three_bandwidths_from_its_start():
     ramp = np.arange(300.0)[None, :, None] ** 0.3  # ever denser values draw each point on
-    found = compute.mean_shift(
+    result = compute.mean_shift(
         ramp,
         spatial_bandwidth=4.2,
         range_bandwidth=0.05,
@@ -129,11 +129,11 @@ def test_mean_shift_stops_three_bandwidths_from_its_start():
         tolerance=0,
         channel_axis=-1,
     )
-    assert_close(found, naive.mean_shift(ramp, 4.2, 0.05, "flat", 500, 0), 0.97)
+    assert_close(result, naive.mean_shift(ramp, 4.2, 0.05, "flat", 500, 0), 0.97)
 
 
 @pytest.mark.parametrize(
-    ("shape", "kernel", "tonal", "bound"),
+    ("shape", "kernel", "bandwidth", "bound"),
     [
         ((7, 7, 1), "flat", 8, 0.05),  # exact, so this is the sampling's own noise
         ((7, 7, 1), "gaussian", 5, 0.2),
@@ -143,31 +143,32 @@ def test_mean_shift_stops_three_bandwidths_from_its_start():
     ],
 )
 @pytest.mark.parametrize("seed", [0, 1])
-def test_isocontour_estimator_against_dense_sampling(shape, kernel, tonal, bound, seed):
+def test_isocontour_estimator_against_dense_sampling(shape, kernel, bandwidth, bound, seed):
     image = np.random.default_rng(seed).normal(100, 10, shape)
     image[1, 1] = np.nan if len(shape) == 3 else image[1, 1]
     pixel, radius = tuple(n // 2 for n in shape[:-1]), 2.2
     size = radius / 2 if kernel == "gaussian" else radius
     options = {"kernel": kernel, "estimator": "isocontour", "channel_axis": -1}
 
-    found = compute.neighborhood(image, radius=radius, sigma_range=tonal, **options)
+    result = compute.neighborhood(image, radius=radius, sigma_range=bandwidth, **options)
     assert (
         abs(
-            found[pixel] - naive.isocontour_steps(image, pixel, radius, np.inf, tonal, kernel, 1)
+            result[pixel]
+            - naive.isocontour_steps(image, pixel, radius, np.inf, bandwidth, kernel, 1)
         ).max()
         < bound
     )
-    found = compute.mean_shift(
+    result = compute.mean_shift(
         image,
         spatial_bandwidth=size,
-        range_bandwidth=tonal,
+        range_bandwidth=bandwidth,
         max_iterations=2,
         tolerance=0,
         **options,
     )
     assert (
         abs(
-            found[pixel] - naive.isocontour_steps(image, pixel, radius, size, tonal, kernel, 2)
+            result[pixel] - naive.isocontour_steps(image, pixel, radius, size, bandwidth, kernel, 2)
         ).max()
         < 2 * bound
     )
@@ -176,10 +177,10 @@ def test_isocontour_estimator_against_dense_sampling(shape, kernel, tonal, bound
 def test_isocontours_count_flat_areas_and_ignore_hot_pixels():
     image = np.tile(np.where(np.arange(16) < 8, 10.0, 11.0), (16, 1))
     options = {"radius": 3, "sigma_range": 5, "kernel": "flat", "estimator": "isocontour"}
-    found = compute.neighborhood(image, **options)
-    assert 10.2 < found[8, 7] < 10.5 < found[8, 8] < 10.8
+    result = compute.neighborhood(image, **options)
+    assert 10.2 < result[8, 7] < 10.5 < result[8, 8] < 10.8
     image[8, 3] = 1e12
-    assert abs(compute.neighborhood(image, **options) - found)[image < 20].max() < 0.02
+    assert abs(compute.neighborhood(image, **options) - result)[image < 20].max() < 0.02
 
 
 @given(st.integers(0, 99), st.sampled_from([(3, 3), (1, 5), (4, 2), (9, 9), (2, 3, 3)]))
@@ -223,9 +224,9 @@ def test_box_is_opencv_s_across_blocks(size):
 def test_one_huge_value_leaves_no_trace_outside_its_windows(size):
     image = np.ones((60, 200), "f4")
     image[20, 20] = 1e30
-    found = compute.box(image, size=size)
-    found[20 - size // 2 : 21 + size // 2, 20 - size // 2 : 21 + size // 2] = 1
-    np.testing.assert_allclose(found, 1, rtol=1e-5)
+    result = compute.box(image, size=size)
+    result[20 - size // 2 : 21 + size // 2, 20 - size // 2 : 21 + size // 2] = 1
+    np.testing.assert_allclose(result, 1, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -241,8 +242,8 @@ def test_a_mirror_image_gives_the_mirrored_result(name):
 
 def test_a_volume_of_three_planes_or_columns_is_not_taken_for_colour():
     volume = np.random.default_rng(0).random((3, 6, 3))
-    found = compute.bilateral(volume, sigma_spatial=1, sigma_range=0.3)
-    assert_close(found, naive.bilateral(volume[..., None], 1, 0.3, 2)[..., 0])
+    result = compute.bilateral(volume, sigma_spatial=1, sigma_range=0.3)
+    assert_close(result, naive.bilateral(volume[..., None], 1, 0.3, 2)[..., 0])
 
 
 def test_binomial_is_round_in_real_space():

@@ -1,6 +1,7 @@
 """The noise model that every automatic option uses."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,18 +53,17 @@ class ChannelNoise:
         variance = self.sigma**2 + self.gain * (values - self.brightness)
         return np.sqrt(np.maximum(variance, self.min_sigma**2))
 
-    def __str__(self) -> str:
-        if not self.sigma:
-            return "no noise"
-        parts = [f"noise of σ = {self.sigma:.3g}"]
-        if self.gain:
-            parts.append(f"{'rising' if self.gain > 0 else 'falling'} with brightness")
-        if not self.white:
-            parts.append("correlated")
-        for name, sigma in zip(("row", "column"), self.banding, strict=True):
-            if sigma:
-                parts.append(f"{name} banding of {sigma:.3g}")
-        return ", ".join(parts)
+    @property
+    def traits(self) -> list[str]:
+        """In words, how it differs from white noise of one strength."""
+        applies = {
+            "rising with brightness": self.gain > 0,
+            "falling with brightness": self.gain < 0,
+            "correlated": not self.white,
+            "with row banding": self.banding[0] > 0,
+            "with column banding": self.banding[1] > 0,
+        }
+        return [trait for trait in applies if applies[trait]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +98,18 @@ class NoiseModel:
         return self.level * np.sqrt(kept)
 
     def __str__(self) -> str:
-        if len(self.channels) == 1:
-            return str(self.channels[0])
-        if len(self.channels) > _MAX_LISTED:
-            sigmas = [channel.sigma for channel in self.channels]
-            return f"noise of σ = {min(sigmas):.3g} to {max(sigmas):.3g} in {len(sigmas)} channels"
-        return "; ".join(f"channel {k}: {channel}" for k, channel in enumerate(self.channels))
+        if not self.noisy:
+            return "no noise"
+        sigmas = [channel.sigma for channel in self.channels]
+        listed = ", ".join(f"{sigma:.3g}" for sigma in sigmas)
+        if len(sigmas) > _MAX_LISTED:
+            listed = f"{min(sigmas):.3g} to {max(sigmas):.3g}"
+        parts = [f"noise of σ = {listed}"]
+        counts = Counter(trait for channel in self.channels for trait in channel.traits)
+        for trait, count in counts.items():
+            everywhere = count == len(sigmas)
+            parts.append(trait if everywhere else f"{trait} in {count} of {len(sigmas)} channels")
+        return ", ".join(parts)
 
 
 def filtered_variance(autocorrelation: np.ndarray, taps: Sequence[np.ndarray]) -> float:

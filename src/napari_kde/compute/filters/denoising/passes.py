@@ -55,7 +55,7 @@ PASSES = (
         2, 64, 0.625, 1, Prior(shrinkage=1.0, tolerance=0.05, pilot_weight=0.5, faint_discount=0.5)
     ),
 )
-# Correlated noise leaves more of itself in the pilot, and in the mean of a group's noisy patches.
+# Noise that is strong at low frequencies leaves more of itself in the pilot and in a group's mean.
 CORRELATED_PRIOR = Prior(shrinkage=0.9, tolerance=0.04, pilot_weight=0.8, faint_discount=0.1)
 # Patches are matched on the pilot with this fraction of what it removed, for the detail in that.
 _NOISY_FRACTION = 0.4
@@ -179,7 +179,9 @@ class Tile:
                 shrink_groups(average, noisy, pilot[c], groups, WHITE_PRECISION, each.prior)
             else:
                 precision = np.linalg.inv(covariance).astype(np.float32)
-                shrink_groups(average, noisy, pilot[c], groups, precision, CORRELATED_PRIOR)
+                slow = self.autocorrelations[c].sum() > 1
+                prior = CORRELATED_PRIOR if slow else each.prior
+                shrink_groups(average, noisy, pilot[c], groups, precision, prior)
         return sums / weights
 
     def _whitened(self, guide: np.ndarray) -> np.ndarray:
