@@ -173,3 +173,29 @@ def test_soft_nuclei_stay_whole_after_denoising(grid, spacing, blur):
 def test_flat_squares_stay_apart_even_where_they_coincide_with_the_sample_s_tiles(side):
     squares = np.kron([[1, 2], [3, 4]], np.ones((side, side), int))
     np.testing.assert_array_equal(compute.segment(50.0 * squares), squares)
+
+
+ROWS, COLUMNS = np.indices((160, 240))
+DISCS = measure.label(np.hypot(ROWS % 80 - 40, COLUMNS % 80 - 40) < 14)
+
+
+def test_dim_planes_of_a_stack_lose_nothing():
+    clean = [(3000 * (DISCS > 0) + 100) * gain + 10 for gain in (1, 0.1, 0.02)]
+    tree = compute.segment_tree(np.random.default_rng(0).poisson(clean), stack_axes=[0])
+    for labels, painted, expected in zip(tree.cut(), tree.painted(), clean, strict=True):
+        assert scenes.overlaps(labels, DISCS).min() > 0.9
+        assert np.isclose(painted, expected, rtol=0.1).mean() > 0.99
+
+
+def test_uneven_light_loses_no_object_and_leaves_the_background_whole():
+    light = np.exp(-((ROWS - 70) ** 2 + (COLUMNS - 130) ** 2) / 130**2)
+    clean = light * (400 + 200 * ndimage.gaussian_filter(1.0 * (DISCS > 0), 1))
+    labels = compute.segment(np.random.default_rng(0).poisson(clean))
+    assert scenes.overlaps(labels, DISCS + 1).min() > 0.7
+
+
+def test_a_very_soft_edge_does_not_chain_an_object_to_its_background():
+    _, truth = scenes.blobs((1, 2, 2))
+    image = np.random.default_rng(0).normal(ndimage.gaussian_filter(100.0 * (truth > 0), 3), 15)
+    labels = compute.segment(image)
+    assert np.mean(labels[truth > 0] == np.bincount(labels.ravel()).argmax()) < 0.3

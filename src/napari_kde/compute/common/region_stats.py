@@ -29,9 +29,14 @@ class RegionStats(NamedTuple):
 
     @classmethod
     def of(
-        cls, block: Block, image_shape: Triple, labels: np.ndarray, count: int, values: np.ndarray
+        cls,
+        block: Block,
+        image_shape: Triple,
+        labels: np.ndarray,
+        count: int,
+        values: np.ndarray | None = None,
     ) -> "RegionStats":
-        """From the core's labels, 0 to `count` - 1 or -1 for none, and its (channel, z, y, x)."""
+        """From the core's labels, 0 to `count` - 1 or -1 for none, and any (channel, z, y, x)."""
         border_faces = np.zeros((count, 3))
         for axis, (span, length) in enumerate(zip(block.core, image_shape, strict=True)):
             for face, on_border in ((0, span.start == 0), (-1, span.stop == length)):
@@ -39,6 +44,8 @@ class RegionStats(NamedTuple):
                     on_face = labels.take(face, axis).ravel()
                     border_faces[:, axis] += np.bincount(on_face + 1, minlength=count + 1)[1:]
         z, y, x = (span.start for span in block.core)
+        if values is None:
+            values = np.empty((0, *block.shape), np.float32)
         flat = np.ascontiguousarray(values).reshape(len(values), labels.size)
         intensities = _intensity_stats(labels.ravel(), count, flat)
         return cls(region_moments(labels, count, (z, y, x)), border_faces, *intensities)
@@ -75,11 +82,6 @@ class RegionStats(NamedTuple):
         centroids = self.centroids
         products = self.moments[:, _SECOND_ORDER] / self.sizes[:, None, None]
         return products - centroids[:, :, None] * centroids[:, None]
-
-    @property
-    def means(self) -> np.ndarray:
-        """NaN where a region has no finite value."""
-        return self.sums / np.where(self.counts > 0, self.counts, np.nan)
 
 
 @kernel

@@ -150,6 +150,10 @@ class ImageArray:
         return tuple(self.data.shape[axis] for axis in self.stack_axes)
 
     @property
+    def planes(self) -> list[Plane]:
+        return list(np.ndindex(self.stack_shape))
+
+    @property
     def channels(self) -> int:
         return 1 if self.channel_axis is None else int(self.data.shape[self.channel_axis])
 

@@ -16,17 +16,45 @@ _THICKNESS_STEEPNESS = 4
 
 
 class CostConstants(NamedTuple):
-    """The fitted numbers of `_density_cost`."""
+    """The numbers of `_density_cost`, which `tools/fitting/fit_segment.py` fits."""
 
-    worst_channel_weight: float = 0.75  # against the product over all the channels
-    distance_power: float = 0.65
-    contrast_power: float = 1.2
-    contrast_floor: float = 0.04  # in bins
-    contact_power: float = 1 / 3
-    disjoint_factor: float = 9.0  # densities that hardly overlap cost this many times more
-    disjoint_overlap: float = 0.2  # the overlap at which half of that factor applies
-    shell_thickness: float = 1.5  # the thickness, in pixels, at which half of it applies
-    unit: float = 155.0  # the cost that `merge=1` stands for
+    distance_power: float
+    contrast_power: float
+    contrast_floor: float  # in bins
+    contact_power: float
+    disjoint_factor: float  # densities that hardly overlap cost this many times more
+    disjoint_overlap: float  # the overlap at which half of that factor applies
+    shell_thickness: float  # the thickness, in pixels, at which half of it applies
+    object_factor: float  # a plain object costs this many times more to lose
+    object_prominence: float  # the prominence, in bandwidths, at which half of that applies
+    object_enclosure: float  # likewise, the fraction of its outline that the border is
+    background_ratio: float  # and the size of the background over its own
+    background_texture: float  # and the background's mean texture, in bins
+    unit: float  # the cost that `merge=1` stands for
+
+
+GRAY = CostConstants(
+    distance_power=0.91,
+    contrast_power=1.2,
+    contrast_floor=0.056,
+    contact_power=0.33,
+    disjoint_factor=9.0,
+    disjoint_overlap=0.2,
+    shell_thickness=1.8,
+    object_factor=20.0,
+    object_prominence=0.5,
+    object_enclosure=0.75,
+    background_ratio=30.0,
+    background_texture=7.0,
+    unit=109.0,
+)
+COLOR = GRAY._replace(
+    distance_power=0.65,
+    contrast_floor=0.04,
+    shell_thickness=1.5,
+    object_factor=0.0,
+    unit=155.0,
+)
 
 
 class CostModel(NamedTuple):
@@ -34,18 +62,22 @@ class CostModel(NamedTuple):
 
     pixel_volume: float = 1.0
     ndim: int = 1
-    constants: CostConstants = CostConstants()
+    constants: CostConstants = GRAY
 
 
 @kernel
 def update_edge_costs(graph: RegionGraph, model: CostModel) -> np.ndarray:
     """Compute the costs that are NaN, from the densities, or if there are none from the modes."""
     pairs, sums, costs = graph.borders
+    outlines = np.zeros(len(graph.sizes))  # the area of all of each region's borders
+    for k in range(len(costs)):
+        outlines[pairs[k, 0]] += sums[k, 0]
+        outlines[pairs[k, 1]] += sums[k, 0]
     for k in range(len(costs)):
         if np.isnan(costs[k]):
             a, b = pairs[k]
             if graph.densities.shape[1]:
-                costs[k] = _density_cost(graph, model, a, b, sums[k, 0], sums[k, 1] / sums[k, 0])
+                costs[k] = _density_cost(graph, model, outlines, k)
             else:
                 costs[k] = _mode_distance(graph, a, b)
     return costs
@@ -74,24 +106,49 @@ def _overlap(graph: RegionGraph, a: int, b: int, feature: int) -> float:
 
 
 @inline
-def _density_cost(
-    graph: RegionGraph, model: CostModel, a: int, b: int, area: float, contrast: float
-) -> float:
-    """The cost of merging regions `a` and `b`, across a border of this area and mean contrast.
+def _objectness(graph: RegionGraph, model: CostModel, outlines: np.ndarray, border: int) -> float:
+    """From 0 to 1: how plainly the smaller region is an object within the larger.
 
-    It grows with the squared Hellinger distance between their densities, with their size and with
-    the contrast. Sizes are not relative to the image, and densities that hardly overlap cost many
-    times more, which is what keeps a small nucleus apart from its background.
+    Its mean must stand out from the level along the border, a local measure that uneven light does
+    not disturb. The border must be much of its outline, and the other region large and smooth.
     """
     fit = model.constants
+    a, b = graph.borders.pairs[border]
+    small = a if graph.sizes[a] < graph.sizes[b] else b
+    area = graph.borders.sums[border, 0]
+    squared_prominence = 0.0
+    for channel in range(graph.modes.shape[1]):
+        level = graph.borders.sums[border, 2 + channel] / area
+        squared_prominence += (graph.modes[small, channel] / graph.sizes[small] - level) ** 2
+    enclosure = area / outlines[small]
+    prominent = 1 / (1 + (fit.object_prominence**2 / squared_prominence) ** 2)
+    enclosed = 1 / (1 + (fit.object_enclosure / enclosure) ** 12)
+    large = a + b - small
+    ratio = graph.sizes[large] / graph.sizes[small]
+    dwarfed = 1 / (1 + (fit.background_ratio / ratio) ** 2)
+    texture = 0.0
+    for column in range(graph.densities.shape[2]):
+        texture += column * graph.densities[large, -1, column] / graph.sizes[large]
+    smooth = 1 / (1 + (texture / fit.background_texture) ** 12)
+    return prominent * enclosed * dwarfed * smooth
+
+
+@inline
+def _density_cost(graph: RegionGraph, model: CostModel, outlines: np.ndarray, border: int) -> float:
+    """The cost of merging the two regions beside a border.
+
+    It grows with the squared Hellinger distance between their densities, with their size and with
+    the border's contrast. Sizes are not relative to the image. Densities that hardly overlap cost
+    many times more, and so does a plain object, which keeps a small nucleus from its background.
+    """
+    fit = model.constants
+    a, b = graph.borders.pairs[border]
+    area = graph.borders.sums[border, 0]
+    contrast = graph.borders.sums[border, 1] / area
     texture = graph.densities.shape[1] - 1  # the last feature; the others are the channels
-    worst = product = 1.0
+    overlap = 1.0  # in the channel that differs most
     for channel in range(texture):
-        of_channel = _overlap(graph, a, b, channel)
-        worst = min(worst, of_channel)
-        product *= of_channel
-    # Channels tend to differ together, so all but the most different count for less.
-    overlap = worst**fit.worst_channel_weight * product ** (1 - fit.worst_channel_weight)
+        overlap = min(overlap, _overlap(graph, a, b, channel))
     distance = 1 + _MIN_DISTANCE - overlap * _overlap(graph, a, b, texture)
 
     # A shell a pixel or two thick is the blur of an edge, whatever its values.
@@ -103,9 +160,11 @@ def _density_cost(
     length = (reduced_size * model.pixel_volume) ** (1 / model.ndim)
     # Regions that barely touch are less likely to be one object.
     contact = area / length ** (model.ndim - 1)
+    objectness = _objectness(graph, model, outlines, border) if fit.object_factor else 0.0
+    protection = fit.disjoint_factor * disjoint * solid + fit.object_factor * objectness
     return (
         distance**fit.distance_power
-        * (1 + fit.disjoint_factor * disjoint * solid)
+        * (1 + protection)
         * length
         * (contrast + fit.contrast_floor) ** fit.contrast_power
         / contact**fit.contact_power

@@ -12,8 +12,7 @@ from skimage import color
 from ..common import noise
 from ..common.separable import binomial_taps, smooth
 from ..engine import sampling
-from ..engine.image import ImageArray
-from ..engine.jit import kernel
+from ..engine.image import ImageArray, by_channel
 
 BINS = 32
 # A bin is at least this wide, in bandwidths, or noise alone would set regions apart.
@@ -45,37 +44,30 @@ class FeatureSpace:
     taps: Sequence[np.ndarray]  # of the blur along z, y and x
     offsets: np.ndarray
     bandwidths: np.ndarray
+    binning: "Binning"
 
     def convert(self, values: np.ndarray) -> np.ndarray:
         """Values (channel, z, y, x) as float32 features, NaN in all channels where missing."""
-        return self.scale(_blurred(_to_cielab(values, self.white), self.taps))
+        smoothed = _blurred(_to_cielab(values, self.white), self.taps)
+        return _in_bandwidths(smoothed, self.offsets, self.bandwidths)
 
-    def scale(self, values: np.ndarray) -> np.ndarray:
-        """The last step of `convert`."""
-        features = np.empty(values.shape, np.float32)
-        flat = np.ascontiguousarray(values).reshape(len(values), -1)
-        _scale(features.reshape(flat.shape), flat, self.offsets, 1 / self.bandwidths)
-        return features
+    def unscaled(self, features: np.ndarray) -> np.ndarray:
+        """Features (row, channel) in the image's units again, or in CIELAB's."""
+        return features * self.bandwidths + self.offsets
 
     def restore(self, features: np.ndarray) -> np.ndarray:
-        """Features (row, channel) in the image's units again."""
-        values = features * self.bandwidths + self.offsets
+        """Features (row, channel) as the image's own values."""
+        values = self.unscaled(features)
         if self.white is None or not values.size:
             return values
         return self.white * color.lab2rgb(values)
 
 
-@kernel
-def _scale(out: np.ndarray, values: np.ndarray, offsets: np.ndarray, scales: np.ndarray) -> None:
-    """Fill `out` with the features of values (channel, pixel)."""
-    for channel in range(len(values)):
-        for at in range(values.shape[1]):
-            feature = (values[channel, at] - offsets[channel]) * scales[channel]
-            out[channel, at] = min(max(feature, -_MAX_FEATURE), _MAX_FEATURE)
-    for channel in range(len(values)):
-        for at in range(values.shape[1]):
-            if not np.isfinite(values[channel, at]):
-                out[:, at] = np.nan
+def _in_bandwidths(values: np.ndarray, offsets: np.ndarray, bandwidths: np.ndarray) -> np.ndarray:
+    scaled = (values - by_channel(offsets).astype(values.dtype)) / by_channel(bandwidths)
+    features = np.clip(scaled, -_MAX_FEATURE, _MAX_FEATURE, out=np.empty(values.shape, np.float32))
+    np.copyto(features, np.nan, where=~np.isfinite(values).all(axis=0))
+    return features
 
 
 def _to_cielab(values: np.ndarray, white: float | None) -> np.ndarray:
@@ -110,12 +102,14 @@ class FeatureSample:
         self._white = sampling.white_level(tiles) if rgb else None
         self._tiles = _to_cielab(tiles.swapaxes(0, 1), self._white).swapaxes(0, 1)
 
-    def space(self, smoothing: float, bandwidths: np.ndarray) -> tuple[FeatureSpace, "Binning"]:
-        """The feature space for these options, and the bins that suit the image in it."""
+    def space(self, smoothing: float, bandwidths: np.ndarray | None) -> FeatureSpace:
+        """The feature space for these options. Without bandwidths, it has automatic ones."""
+        if bandwidths is None:
+            bandwidths = self.automatic_bandwidths(smoothing)
         offsets = sampling.typical_value(self._tiles)
-        space = FeatureSpace(self._white, self._taps(smoothing), offsets, bandwidths)
-        features = np.stack([space.scale(tile) for tile in self._smoothed(smoothing)], axis=1)
-        return space, Binning.of(features)
+        sample = [_in_bandwidths(tile, offsets, bandwidths) for tile in self._smoothed(smoothing)]
+        binning = Binning.of(np.stack(sample, axis=1))
+        return FeatureSpace(self._white, self._taps(smoothing), offsets, bandwidths, binning)
 
     def automatic_smoothing(self) -> float:
         """0, unless noise hides the structure and a little smoothing brings it out."""

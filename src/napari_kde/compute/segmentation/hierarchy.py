@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.components import add_by_group, sum_by_group
+from ..common.components import add_by_group
 from ..common.labels import LabelMap, block_position
 from ..common.region_stats import RegionStats
 from ..engine.progress import Progress
@@ -13,10 +13,6 @@ from .costs import CostModel
 from .merging import Merges, absorb_small, merge_all
 from .region_graph import Borders, RegionGraph, contract
 from .superpixels import BlockSuperpixels
-
-# The default cut is at the first of these levels to keep this fraction of the leaves' variance.
-_THRESHOLD_SCALES = (1.0, 0.84, 0.71, 0.59, 0.5, 0.42, 0.35)
-_MIN_EXPLAINED_VARIANCE = 0.55
 
 
 @dataclass(frozen=True)
@@ -51,31 +47,7 @@ def build_hierarchy(
         add_by_group(densities, graphs.pop().densities, regions)
 
     merges = merge_all(leaves._replace(densities=densities), model, progress)
-    if densities.size:
-        merges = merges._replace(levels=merges.levels / _threshold_scale(leaves, merges))
     return Hierarchy(label_map, leaves, stats, merges)
-
-
-def _threshold_scale(leaves: RegionGraph, merges: Merges) -> float:
-    """The level that `merge=1` stands for. It is below 1 if most of the structure is gone by 1.
-
-    That happens where every edge is soft, as in much fluorescence.
-    """
-
-    def variance_between_regions(level: float) -> float:
-        groups = merges.groups_below(level, len(leaves.sizes))
-        sizes = sum_by_group(leaves.sizes, groups)
-        means = sum_by_group(leaves.modes, groups) / sizes[:, None]
-        deviations = means - np.average(means, axis=0, weights=sizes)
-        return float(np.average((deviations**2).sum(axis=1), weights=sizes))
-
-    total = variance_between_regions(0)
-    if total < 1:  # in squared bandwidths: nothing but noise
-        return 1.0
-    for scale in _THRESHOLD_SCALES:
-        if variance_between_regions(scale) >= _MIN_EXPLAINED_VARIANCE * total:
-            break
-    return scale
 
 
 def _disjoint_union(graphs: Sequence[RegionGraph]) -> RegionGraph:

@@ -12,7 +12,8 @@ class Borders(NamedTuple):
     """One row for each pair of regions that touch."""
 
     pairs: np.ndarray  # (border, 2)
-    sums: np.ndarray  # (border, 2): its area, and its area times its mean contrast
+    # (border, column): its area, then that times its mean contrast and each channel's mean mode
+    sums: np.ndarray
     costs: np.ndarray  # of merging across it; NaN until computed
 
     @classmethod
@@ -63,8 +64,8 @@ def regroup(borders: Borders, groups: np.ndarray, changed: np.ndarray) -> Border
             costs[count] = np.nan if changed[low] or changed[high] else borders.costs[k]
             latest_row[high] = count
             count += 1
-        sums[latest_row[high], 0] += borders.sums[k, 0]
-        sums[latest_row[high], 1] += borders.sums[k, 1]
+        for column in range(sums.shape[1]):
+            sums[latest_row[high], column] += borders.sums[k, column]
     return Borders(pairs[:count].copy(), sums[:count].copy(), costs[:count].copy())
 
 

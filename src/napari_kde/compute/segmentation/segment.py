@@ -9,12 +9,13 @@ import numpy as np
 from ..common.mode_seeking import EstimatorOption, plan_mean_shift
 from ..engine.arrays import Array
 from ..engine.execute import collect_blocks
-from ..engine.image import ImageArray, as_option
+from ..engine.image import ImageArray, Plane, as_option
 from ..engine.operation import image_operation
 from ..engine.options import AUTO, Option, Options, PerChannel
-from ..engine.progress import Progress, subprogress
-from .costs import CostModel
-from .features import FeatureSample
+from ..engine.progress import Progress, cancel_only, subprogress
+from ..engine.threads import parallel_map
+from .costs import COLOR, GRAY, CostModel
+from .features import FeatureSample, FeatureSpace
 from .hierarchy import build_hierarchy
 from .superpixels import BlockLabeler
 from .tree import Merge, SegmentTree
@@ -24,9 +25,10 @@ _SpatialBandwidth: TypeAlias = Annotated[
     Option("The radius of mean shift's window.", above=0, unit="pixels", advanced=True),
 ]
 _RangeBandwidth: TypeAlias = Annotated[
-    PerChannel,
+    PerChannel | None,
     Option(
-        "Values further apart than this climb to different modes. With rgb, in CIELAB's units.",
+        "Values further apart than this climb to different modes. With rgb, in CIELAB's units. "
+        "Automatically, each plane of a stack has its own, so that dim planes lose nothing.",
         above=0,
         unit="intensity",
         advanced=True,
@@ -105,7 +107,7 @@ def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -
     if smoothing is None:
         smoothing = sample.automatic_smoothing()
     range_bandwidth = options["range_bandwidth"]
-    if range_bandwidth is None:
+    if range_bandwidth is None and math.prod(image.stack_shape) == 1:
         range_bandwidth = as_option(sample.automatic_bandwidths(smoothing))
     radius = _PLANE_BANDWIDTH
     if min(image.shape) > 1 and not in_time:
@@ -154,8 +156,16 @@ def segment_tree(
     >>> int(tree.cut(1).max()), int(tree.cut(1000).max())
     (4, 1)
     """
-    sample = FeatureSample(image, rgb, in_time=time_bandwidth is not None)
-    space, binning = sample.space(smoothing, image.per_channel(range_bandwidth, "range_bandwidth"))
+    bandwidths = None
+    if range_bandwidth is not None:
+        bandwidths = image.per_channel(range_bandwidth, "range_bandwidth")
+
+    def space_of(plane: Plane) -> FeatureSpace:
+        part = image.part(plane, image.whole) if plane else image
+        return FeatureSample(part, rgb, time_bandwidth is not None).space(smoothing, bandwidths)
+
+    planes = image.planes
+    spaces = dict(zip(planes, parallel_map(space_of, planes, cancel_only(progress)), strict=True))
     if time_bandwidth is not None:
         image = _in_time(image, spatial_bandwidth, time_bandwidth)
     features = image.template(np.float32)
@@ -167,21 +177,23 @@ def segment_tree(
     labeler = BlockLabeler(
         image_shape=image.shape,
         spacing=image.spacing,
-        space=space,
-        binning=binning,
+        spaces=spaces,
         mean_shift=plan.stencil,
         link=link,
         min_fragment_size=min_fragment_size,
         with_densities=with_densities,
+        by_levels=with_densities and not rgb,
     )
     blocks = collect_blocks(
         labeler.label, labeler.tiling, [image], subprogress(progress, 0, _SUPERPIXEL_TIME)
     )
-    model = CostModel(math.prod(image.spacing), max(sum(n > 1 for n in image.shape), 1))
+    model = CostModel(
+        math.prod(image.spacing), max(sum(n > 1 for n in image.shape), 1), COLOR if rgb else GRAY
+    )
     hierarchy = build_hierarchy(
         blocks, min_fragment_size, model, subprogress(progress, _SUPERPIXEL_TIME, 1)
     )
-    return SegmentTree(image, space, hierarchy, min_size)
+    return SegmentTree(image, spaces, hierarchy, min_size)
 
 
 @image_operation(forwards=segment_tree)

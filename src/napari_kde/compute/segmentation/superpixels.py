@@ -1,5 +1,6 @@
 """The superpixels of one block: pixels linked by their modes, and the graph that they form."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from scipy import ndimage
 from ..common.components import group_count, number_sets, unite
 from ..common.labels import BlockLabels, Overlaps
 from ..common.region_stats import RegionStats, sum_by_label
+from ..common.separable import box_taps, smooth
 from ..engine.blocks import Block, Tiling
 from ..engine.execute import Stencil
-from ..engine.image import Triple
+from ..engine.image import Plane, Triple
 from ..engine.jit import inline, kernel
-from .features import BINS, Binning, FeatureSpace, texture_bins
+from .features import BINS, FeatureSpace, texture_bins
 from .merging import absorb_small
 from .region_graph import Borders, RegionGraph, contract, regroup
 
@@ -36,29 +38,32 @@ class BlockLabeler:
 
     image_shape: Triple
     spacing: tuple[float, float, float]
-    space: FeatureSpace
-    binning: Binning
+    spaces: Mapping[Plane, FeatureSpace]
     mean_shift: Stencil  # for values in bandwidths
     link: float
     min_fragment_size: int  # smaller regions are absorbed at once
     with_densities: bool
+    by_levels: bool  # see `_levels`
 
     @property
     def tiling(self) -> Tiling:
         """The halo serves the blur, mean shift, and one pixel of overlap with the next block."""
         inner = self.mean_shift.tiling
+        any_space = next(iter(self.spaces.values()))
         z, y, x = (
             len(taps) // 2 + width + 1
-            for taps, width in zip(self.space.taps, inner.halo, strict=True)
+            for taps, width in zip(any_space.taps, inner.halo, strict=True)
         )
         return Tiling(inner.max_pixels, (z, y, x), aspect=1)
 
     def label(self, block: Block, values: np.ndarray) -> BlockSuperpixels:
         """From the values of the block's outer region."""
-        features = self.space.convert(values)
+        space = self.spaces[block.plane]
+        features = space.convert(values)
         modes = self._modes(block, features)
-        bins = self.binning.to_bins(modes)
-        labels, borders = self._superpixels(block, modes, bins)
+        bins = space.binning.to_bins(modes)
+        labels = _link(modes, self._levels(block, features, modes), np.float32(self.link**2))
+        labels, borders = self._absorb_fragments(block, labels, modes, bins)
         count = group_count(labels)
 
         core = tuple(slice(length) for length in block.shape)
@@ -87,14 +92,28 @@ class BlockLabeler:
         modes[..., height:, width:] = np.nan
         return modes
 
-    def _superpixels(
-        self, block: Block, modes: np.ndarray, bins: np.ndarray
+    def _levels(self, block: Block, features: np.ndarray, modes: np.ndarray) -> np.ndarray:
+        """How far each mode is from the mean around it, in whole bandwidths.
+
+        Pixels link only within a level, or a soft edge would chain an object to its background.
+        Light that varies smoothly stays at level 0.
+        """
+        if not self.by_levels:
+            return np.zeros(modes[0].size, np.float32)
+        z, y, x = (
+            slice(start, start + n) for start, n in zip(block.margin, modes.shape[1:], strict=True)
+        )
+        surroundings = np.empty_like(modes)
+        smooth(surroundings, features, box_taps(self.mean_shift.tiling.halo), (z, y, x))
+        return np.rint(np.linalg.norm(modes - surroundings, axis=0)).ravel()
+
+    def _absorb_fragments(
+        self, block: Block, labels: np.ndarray, modes: np.ndarray, bins: np.ndarray
     ) -> tuple[np.ndarray, Borders]:
-        """The labels after linking pixels and absorbing fragments, and their borders."""
-        labels = _link(modes, np.float32(self.link**2))
+        """The labels without the smallest regions, and their borders."""
         count = group_count(labels)
         face_areas = np.prod(self.spacing) / np.array(self.spacing)
-        faces = Borders.of(*_border_faces(labels, bins, block.shape, face_areas))
+        faces = Borders.of(*_border_faces(labels, modes, bins, block.shape, face_areas))
         graph = RegionGraph.of(
             np.bincount(labels.ravel() + 1)[1:].astype(float),
             sum_by_label(labels, count, modes),
@@ -116,8 +135,8 @@ def _squared_distance(values: np.ndarray, i: int, j: int) -> np.float32:
 
 
 @kernel
-def _link(modes: np.ndarray, squared_limit: np.float32) -> np.ndarray:
-    """Label the sets of touching pixels whose modes are within the limit. Missing pixels get -1."""
+def _link(modes: np.ndarray, levels: np.ndarray, squared_limit: np.float32) -> np.ndarray:
+    """Label the touching pixels of one level whose modes are close. Missing pixels get -1."""
     _, depth, height, width = modes.shape
     flat = modes.reshape(len(modes), -1)
     parents = np.arange(flat.shape[1], dtype=np.int32)
@@ -126,21 +145,24 @@ def _link(modes: np.ndarray, squared_limit: np.float32) -> np.ndarray:
         if np.isnan(flat[0, at]):
             parents[at] = -1
         for index, stride in ((x, 1), (y, width), (z, height * width)):
-            if index > 0 and _squared_distance(flat, at, at - stride) <= squared_limit:
+            if index == 0 or levels[at] != levels[at - stride]:
+                continue
+            if _squared_distance(flat, at, at - stride) <= squared_limit:
                 unite(parents, at, at - stride)
     return number_sets(parents).reshape(depth, height, width)
 
 
 @kernel
 def _border_faces(
-    labels: np.ndarray, bins: np.ndarray, core: Triple, face_areas: np.ndarray
+    labels: np.ndarray, modes: np.ndarray, bins: np.ndarray, core: Triple, face_areas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs and sums of `Borders`, with a row for each face between pixels of two regions."""
     depth, height, width = labels.shape
     flat = labels.ravel()
     values = bins.reshape(len(bins), -1)
+    flat_modes = modes.reshape(values.shape)
     pairs = np.empty((3 * flat.size, 2), np.int32)
-    sums = np.empty((3 * flat.size, 2), np.float32)
+    sums = np.empty((3 * flat.size, 2 + len(modes)), np.float32)
     count = 0
     for z, y, x in np.ndindex(core):
         at = (z * height + y) * width + x
@@ -154,6 +176,9 @@ def _border_faces(
                 pairs[count, 1] = flat[other]
                 sums[count, 0] = face_areas[axis]
                 sums[count, 1] = face_areas[axis] * np.sqrt(_squared_distance(values, at, other))
+                for channel in range(len(modes)):
+                    mode = (flat_modes[channel, at] + flat_modes[channel, other]) / 2
+                    sums[count, 2 + channel] = face_areas[axis] * mode
                 count += 1
     return pairs[:count], sums[:count]
 
