@@ -23,6 +23,7 @@ nav:
   - index.md
   - denoising.md
   - filters.md
+  - objects.md
   - segmentation.md
   - densities.md
   - registration.md

@@ -27,6 +27,12 @@ contributions:
     - id: napari-kde.convolve
       title: Convolve
       python_name: napari_kde.widgets.filters:Convolve
+    - id: napari-kde.objects
+      title: Segment Objects
+      python_name: napari_kde.widgets.objects:SegmentObjects
+    - id: napari-kde.measure
+      title: Measure
+      python_name: napari_kde.widgets.measure:Measure
     - id: napari-kde.segment
       title: Segment
       python_name: napari_kde.widgets.segmentation:Segment
@@ -75,6 +81,8 @@ contributions:
     - {command: napari-kde.binomial, display_name: Binomial Filter}
     - {command: napari-kde.box, display_name: Box Filter}
     - {command: napari-kde.convolve, display_name: Convolve}
+    - {command: napari-kde.objects, display_name: Segment Objects}
+    - {command: napari-kde.measure, display_name: Measure}
     - {command: napari-kde.segment, display_name: Segment}
     - {command: napari-kde.foreground, display_name: Detect Foreground}
     - {command: napari-kde.density, display_name: Density Plot}
@@ -100,9 +108,11 @@ contributions:
       - command: napari-kde.box
       - command: napari-kde.convolve
     napari/layers/segment:
+      - command: napari-kde.objects
       - command: napari-kde.segment
       - command: napari-kde.foreground
     napari/layers/measure:
+      - command: napari-kde.measure
       - command: napari-kde.density
       - command: napari-kde.colours
     napari/layers/register:

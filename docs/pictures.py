@@ -79,6 +79,14 @@ def _(viewer, panel):
     viewer.cursor.position = 0.5 * np.array([288, 200 + np.argmax(np.diff(row[200:320])) + 1])
 
 
+@scene("objects", "nuclei", "Segment Objects")
+def _(viewer, panel):
+    panel.run()
+    wait(panel)
+    _, table = viewer.window.add_plugin_dock_widget("napari-kde", "Measure")
+    wait(table)
+
+
 @scene("segmentation", "tissue", "Segment")
 def _(viewer, panel):
     panel.run()

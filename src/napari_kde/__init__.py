@@ -45,6 +45,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         ],
         "layers.explain": ["explain", "mean_shift_paths", "residual"],
         "layers.foreground": ["Foreground", "detect_foreground"],
+        "layers.measure": ["measure"],
+        "layers.objects": ["ObjectCandidates", "object_candidates", "segment_objects"],
         "layers.operation": ["settings"],
         "layers.registration": ["landscape", "register", "register_series"],
         "layers.saving": ["save"],

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from napari.layers import Image, Labels, Layer, Points, Shapes
+from pandas import DataFrame
 
 from napari_kde import compute, samples
 from napari_kde.compute.common.noise import NoiseModel
@@ -19,6 +20,7 @@ from napari_kde.compute.filters.explain import Explanation
 from napari_kde.compute.registration.landscape import Landscape
 from napari_kde.compute.registration.registration import Registration
 from napari_kde.layers.foreground import Foreground
+from napari_kde.layers.objects import ObjectCandidates
 from napari_kde.layers.segmentation import SegmentTree
 
 __version__: str
@@ -31,6 +33,7 @@ __all__ = [
     "JointDensity",
     "Landscape",
     "NoiseModel",
+    "ObjectCandidates",
     "Registration",
     "SegmentTree",
     "apply_registration",
@@ -58,8 +61,10 @@ __all__ = [
     "landscape",
     "mean_shift",
     "mean_shift_paths",
+    "measure",
     "mutual_information",
     "neighborhood",
+    "object_candidates",
     "overlay",
     "plot",
     "register",
@@ -69,6 +74,7 @@ __all__ = [
     "samples",
     "save",
     "segment",
+    "segment_objects",
     "segment_tree",
     "select",
     "settings",
@@ -1142,6 +1148,36 @@ def mean_shift_paths(
         One path for each pixel that moves.
     """
 
+def measure(
+    labels: Labels,
+    *images: Image,
+    spatial_ndim: Literal[2, 3] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> DataFrame:
+    """Measure the size, position and shape of each object, and its intensity in each image.
+
+    An image may have a grid of its own. The labels are then laid on it, so that its values are
+    never interpolated. Labels of a single plane serve for every frame of a movie.
+
+    Parameters
+    ----------
+    labels : Labels
+        A Labels layer.
+    *images : Image
+        Image layers, whose intensities are measured.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    DataFrame
+        A row for each object in each frame. "index" is its label. Lengths are in the layer's unit,
+        and intensity columns are named after the images, as in "dna mean".
+    """
+
 def mutual_information(
     a: Image | Labels,
     b: Image | Labels,
@@ -1264,6 +1300,53 @@ def neighborhood(
     Examples
     --------
     >>> viewer.add_layer(kde.neighborhood(layer))  # doctest: +SKIP
+    """
+
+def object_candidates(
+    layer: Image | Labels,
+    *,
+    diameter: float | None = None,
+    polarity: Literal["bright", "dark"] | None = None,
+    rgb: bool | None = None,
+    channel: int | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> ObjectCandidates:
+    """Do the slow part of `segment_objects` once, to try its other options quickly.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    diameter : float, optional
+        Of a typical object. Those from half to twice as wide are found too. In pixels of the finest
+        axis.
+    polarity : {'bright', 'dark'}, optional
+        Whether objects are brighter or darker than their background.
+    rgb : bool, optional
+        The channels are red, green and blue, so stains are told apart by their colour. By default,
+        for RGB layers.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    ObjectCandidates
+        Its `labels(...)` gives a layer at once.
     """
 
 def overlay(fixed: Image, placed: Image) -> tuple[Image, Image]:
@@ -1535,7 +1618,8 @@ def segment(
     spatial_bandwidth : float, optional
         The radius of mean shift's window. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units.
+        Automatically, each plane of a stack has its own, so that dim planes lose nothing. In the
         image's units.
     time_bandwidth : float, optional
         For video: the first of three axes is time, and the window reaches this many frames each
@@ -1569,7 +1653,70 @@ def segment(
     -------
     Labels
         From 1, with 0 only where data is missing. Its `features` hold each region's size, centroid,
-        means and modes.
+        shape, means and modes.
+    """
+
+def segment_objects(
+    layer: Image | Labels,
+    *,
+    split: float = 0.0,
+    sensitivity: float = 0.0,
+    min_size: int = 1,
+    max_size: int | None = None,
+    exclude_border: bool = False,
+    diameter: float | None = None,
+    polarity: Literal["bright", "dark"] | None = None,
+    rgb: bool | None = None,
+    channel: int | None = None,
+    spatial_ndim: Literal[2, 3] | None = None,
+    channel_axis: int | None = None,
+    level: int | None = None,
+    mask: Labels | Shapes | ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Labels:
+    """Give each nucleus or similar object a label of its own, with nothing to tune.
+
+    Parameters
+    ----------
+    layer : Image | Labels
+        An Image layer.
+    split : float, default 0.0
+        Higher splits more, and lower merges more. In log-odds: 1 is a small step.
+    sensitivity : float, default 0.0
+        Higher keeps fainter and odder objects, and lower only clear ones. In log-odds.
+    min_size : int, default 1
+        Objects of fewer pixels are left out.
+    max_size : int, optional
+        Objects of more pixels are left out.
+    exclude_border : bool, default False
+        Leave out objects that the image's border or the mask cuts.
+    diameter : float, optional
+        Of a typical object. Those from half to twice as wide are found too. In pixels of the finest
+        axis.
+    polarity : {'bright', 'dark'}, optional
+        Whether objects are brighter or darker than their background.
+    rgb : bool, optional
+        The channels are red, green and blue, so stains are told apart by their colour. By default,
+        for RGB layers.
+    channel : int, optional
+        Use only this channel. By default, the mean of all.
+    spatial_ndim : {2, 3}, optional
+        Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
+        of length.
+    channel_axis : int, optional
+        The axis of the layer that holds channels. RGB layers need none.
+    level : int, optional
+        Use only this level of a multiscale layer. 0 is the finest.
+    mask : Labels | Shapes | ArrayLike, optional
+        Only the pixels under these labels or shapes count.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Labels
+        From 1, with 0 for the background. Its `features` hold each object's size, centroid and
+        shape. `measure` adds intensities.
     """
 
 def segment_tree(
@@ -1604,7 +1751,8 @@ def segment_tree(
     spatial_bandwidth : float, optional
         The radius of mean shift's window. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units.
+        Automatically, each plane of a stack has its own, so that dim planes lose nothing. In the
         image's units.
     time_bandwidth : float, optional
         For video: the first of three axes is time, and the window reaches this many frames each

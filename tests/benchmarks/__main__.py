@@ -7,7 +7,17 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).parent.parent))  # for `scenes`
 
-NAMES = ("filters", "denoising", "others", "growth", "bending", "lecture", "large", "first_minute")
+NAMES = (
+    "filters",
+    "denoising",
+    "others",
+    "objects",
+    "growth",
+    "bending",
+    "lecture",
+    "large",
+    "first_minute",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python tests/benchmarks", description=__doc__)

@@ -12,6 +12,7 @@ JOBS = {
     "Bilateral, neighborhood, conditional mean": ("nuclei", "kde.bilateral(a)"),
     "Mean shift": ("nuclei", "kde.mean_shift(a)"),
     "Box, binomial, convolve": ("nuclei", "kde.box(a)"),
+    "Segment objects": ("nuclei", "kde.segment_objects(a)"),
     "Segment": ("tissue", "kde.segment(a)"),
     "Density plot": ("nuclei", "kde.density(a)"),
     "Hue and chromaticity": ("tissue", "kde.hue_density(a)"),

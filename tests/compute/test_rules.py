@@ -27,12 +27,18 @@ def with_a_moving_square(image):
     return frames
 
 
+def with_discs(image):
+    y, x = np.indices(image.shape)
+    return np.where(np.hypot(y % 36 - 18, x % 30 - 15) < 8, image.max(), image)
+
+
 # From a grey image, the inputs of each kind of operation, by the name of its first parameter.
 INPUTS = {
     "image": lambda x: [x],
     "a": lambda x: [x, x[::-1]],
     "rgb": lambda x: [np.dstack([x, x[::-1], x[:, ::-1]])],
     "fixed": lambda x: [x[:-3, :-5], x[3:, 5:]],
+    "labels": lambda x: [np.digitize(x, np.quantile(x, [0.25, 0.5, 0.75])), x],
     "frames": lambda x: [with_a_moving_square(x)],
 }
 # What an operation cannot do without, or needs in order to be quick.
@@ -62,6 +68,10 @@ def as_numbers(result):
             return result.mask.astype(int)
         case compute.SegmentTree():
             return result.cut()
+        case compute.ObjectCandidates():
+            return result.labels()
+        case compute.Measurements():
+            return result.axis_lengths
         case compute.NoiseModel():
             return np.array([0, *(channel.sigma for channel in result.channels)])
         case list():
@@ -87,6 +97,8 @@ class Case:
         return self.operation.plan is not None or self.name == "resample"
 
     def inputs(self, image):
+        if self.name in ("segment_objects", "object_candidates"):
+            return [with_discs(image)]
         return INPUTS[self.operation.inputs[0]](image)
 
     def run(self, inputs, **options):

@@ -30,6 +30,7 @@ SHIFT = kde.Registration([[1, 0, 1], [0, 1, -2], [0, 0, 1]], units=("um", "um"))
 ARGUMENTS = {
     **dict.fromkeys(["layer", "layers", "a", "fixed", "onto"], GREY),
     **dict.fromkeys(["b", "moving", "placed", "result"], OTHER),
+    "labels": VIEWER.add_labels(PLANE // 64, **PLACE),
     "function": kde.box,
     "weights": [[1, 0, -1]],
     "shapes": [(0, 99)],
@@ -57,6 +58,7 @@ OPERATIONS = {
 
 def example(name):
     required = [x.name for x in OPERATIONS[name].parameters.values() if x.required]
+    required = [key for key in required if key != "images"]  # any number of them
     arguments = {key: ARGUMENTS[key] for key in required} | EXCEPTIONS.get(name, {})
     return Call.of(OPERATIONS[name], **arguments)
 
@@ -65,6 +67,8 @@ CALLS = {name: example(name) for name in OPERATIONS if name not in UNUSUAL}
 CALLS["cut"] = Call.of(kde.SegmentTree.cut, CALLS["segment_tree"], 0.5)
 CALLS["classes"] = Call.of(kde.SegmentTree.classes, CALLS["segment_tree"])
 CALLS["painted"] = Call.of(kde.SegmentTree.painted, CALLS["segment_tree"])
+CALLS["intensities"] = Call.of(kde.measure, ARGUMENTS["labels"], GREY, RGB)
+CALLS["labels"] = Call.of(kde.ObjectCandidates.labels, CALLS["object_candidates"], split=1)
 CALLS["output"] = Call.of(kde.Foreground.output, CALLS["detect_foreground"], "background")
 
 

@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "common.noise": ["ChannelNoise", "NoiseModel", "estimate_noise"],
+        "common.measurements": ["Measurements"],
         "densities.color": ["ChromaticityDensity", "chromaticity_density", "hue_density"],
         "densities.density": ["density", "joint_density", "mutual_information"],
         "densities.results": ["Density", "HueDensity", "JointDensity"],
@@ -21,6 +22,9 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "filters.explain": ["Explanation", "explain", "filter_part", "mean_shift_paths"],
         "filters.mean_shift": ["mean_shift"],
         "filters.neighborhood": ["neighborhood"],
+        "objects.candidates": ["ObjectCandidates"],
+        "objects.measure": ["measure"],
+        "objects.segment_objects": ["object_candidates", "segment_objects"],
         "registration.landscape": ["Landscape", "landscape"],
         "registration.register": ["register"],
         "registration.registration": ["Registration"],

@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 from numpy import ndarray
 
+from napari_kde.compute.common.measurements import Measurements
 from napari_kde.compute.common.noise import ChannelNoise, NoiseModel
 from napari_kde.compute.densities.color import ChromaticityDensity
 from napari_kde.compute.densities.results import Density, HueDensity, JointDensity
 from napari_kde.compute.engine.arrays import Array, ArrayLike
 from napari_kde.compute.filters.explain import Explanation
+from napari_kde.compute.objects.candidates import ObjectCandidates
 from napari_kde.compute.registration.landscape import Landscape
 from napari_kde.compute.registration.registration import Registration
 from napari_kde.compute.registration.transform import Transform
@@ -26,7 +28,9 @@ __all__ = [
     "HueDensity",
     "JointDensity",
     "Landscape",
+    "Measurements",
     "NoiseModel",
+    "ObjectCandidates",
     "Regions",
     "Registration",
     "SegmentTree",
@@ -47,12 +51,15 @@ __all__ = [
     "landscape",
     "mean_shift",
     "mean_shift_paths",
+    "measure",
     "mutual_information",
     "neighborhood",
+    "object_candidates",
     "register",
     "register_series",
     "resample",
     "segment",
+    "segment_objects",
     "segment_tree",
     "select",
     "settings",
@@ -944,6 +951,49 @@ def mean_shift_paths(
         True where pixels count. The rest are treated as missing.
     """
 
+def measure(
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Measurements:
+    """Measure the size, position, shape and intensity of each labelled object.
+
+    Masked pixels belong to no object, and the image's missing pixels are left out of the
+    intensities. Lazy arrays are read once, block by block.
+
+    Parameters
+    ----------
+    labels : ArrayLike
+        Whole numbers, with 0 for the background. They need not be consecutive.
+    image : ArrayLike, optional
+        The intensities to measure: the shape of the labels, plus any channel axis. The axes that
+        the options name are this array's.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    Measurements
+        One row for each label in each plane of a stack, sorted by plane and then by label.
+
+    Examples
+    --------
+    >>> objects = measure([[0, 7, 7], [2, 0, 7]], [[9, 1, 2], [5, 9, 6]], spacing=(0.5, 0.5))
+    >>> objects.labels, objects.sizes, objects.means[:, 0]
+    (array([2, 7]), array([0.25, 0.75]), array([5., 3.]))
+    """
+
 def mutual_information(
     a: ArrayLike,
     b: ArrayLike,
@@ -1057,6 +1107,56 @@ def neighborhood(
     >>> import numpy as np
     >>> neighborhood(np.array([[0, 2, 100, 104]]), radius=1, sigma_range=10, kernel="flat")
     array([[  1.,   1., 102., 102.]])
+    """
+
+def object_candidates(
+    image: ArrayLike,
+    *,
+    diameter: float | None = None,
+    polarity: Literal["bright", "dark"] | None = None,
+    rgb: bool = False,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> ObjectCandidates:
+    """Do the slow part of `segment_objects` once, to try its other options quickly.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    diameter : float, optional
+        Of a typical object. Those from half to twice as wide are found too. In pixels of the finest
+        axis.
+    polarity : {'bright', 'dark'}, optional
+        Whether objects are brighter or darker than their background.
+    rgb : bool, default False
+        The channels are red, green and blue, so stains are told apart by their colour. Other
+        channels are averaged.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    ObjectCandidates
+        Its `labels(...)` gives labels without reading the image again.
+
+    Examples
+    --------
+    >>> discs = np.tile(np.hypot(*np.mgrid[-20:20, -20:20]) < 9, (2, 3))
+    >>> candidates = object_candidates(discs)
+    >>> int(candidates.labels().max()), int(candidates.labels(min_size=300).max())
+    (6, 0)
     """
 
 def register(
@@ -1282,7 +1382,8 @@ def segment(
     spatial_bandwidth : float, optional
         The radius of mean shift's window. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units.
+        Automatically, each plane of a stack has its own, so that dim planes lose nothing. In the
         image's units.
     time_bandwidth : float, optional
         For video: the first of three axes is time, and the window reaches this many frames each
@@ -1331,6 +1432,76 @@ def segment(
     array([1, 2], dtype=int32)
     """
 
+def segment_objects(
+    image: ArrayLike,
+    *,
+    split: float = 0.0,
+    sensitivity: float = 0.0,
+    min_size: int = 1,
+    max_size: int | None = None,
+    exclude_border: bool = False,
+    diameter: float | None = None,
+    polarity: Literal["bright", "dark"] | None = None,
+    rgb: bool = False,
+    spacing: Sequence[Any] | None = None,
+    channel_axis: int | None = None,
+    stack_axes: Sequence[Any] | None = None,
+    mask: ArrayLike | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Array:
+    """Give each nucleus or similar object a label of its own, with nothing to tune.
+
+    Foreground pixels climb a density that peaks in the middle of each object. Neighbouring basins
+    merge if they look like one object, and what does not look like an object is dropped. The
+    density and both decisions come from small fitted functions of local contrast and shape.
+
+    Parameters
+    ----------
+    image : ArrayLike
+        An array of real numbers. NaN and infinity mark missing pixels.
+    split : float, default 0.0
+        Higher splits more, and lower merges more. In log-odds: 1 is a small step.
+    sensitivity : float, default 0.0
+        Higher keeps fainter and odder objects, and lower only clear ones. In log-odds.
+    min_size : int, default 1
+        Objects of fewer pixels are left out.
+    max_size : int, optional
+        Objects of more pixels are left out.
+    exclude_border : bool, default False
+        Leave out objects that the image's border or the mask cuts.
+    diameter : float, optional
+        Of a typical object. Those from half to twice as wide are found too. In pixels of the finest
+        axis.
+    polarity : {'bright', 'dark'}, optional
+        Whether objects are brighter or darker than their background.
+    rgb : bool, default False
+        The channels are red, green and blue, so stains are told apart by their colour. Other
+        channels are averaged.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Windows are round in physical space.
+    channel_axis : int, optional
+        The axis that holds channels, if any.
+    stack_axes : Sequence[Any], optional
+        Axes that are not space, such as time. All their planes share one set of options.
+    mask : ArrayLike, optional
+        True where pixels count. The rest are treated as missing.
+    progress : Callable[[float], None], optional
+        Called often with the fraction done, from 0 to 1. Raise an exception from it to cancel.
+
+    Returns
+    -------
+    array
+        int32 labels from 1, without the channel axis, with 0 for the background. No label is used
+        in two planes of a stack.
+
+    Examples
+    --------
+    >>> y, x = np.mgrid[:50, :70]
+    >>> touching = (np.hypot(y - 25, x - 24) < 12) | (np.hypot(y - 25, x - 46) < 12)
+    >>> segment_objects(touching)[25, [2, 24, 46]]
+    array([0, 1, 2], dtype=int32)
+    """
+
 def segment_tree(
     image: ArrayLike,
     *,
@@ -1361,7 +1532,8 @@ def segment_tree(
     spatial_bandwidth : float, optional
         The radius of mean shift's window. In pixels of the finest axis.
     range_bandwidth : float | Sequence[float], optional
-        Values further apart than this climb to different modes. With rgb, in CIELAB's units. In the
+        Values further apart than this climb to different modes. With rgb, in CIELAB's units.
+        Automatically, each plane of a stack has its own, so that dim planes lose nothing. In the
         image's units.
     time_bandwidth : float, optional
         For video: the first of three axes is time, and the window reaches this many frames each

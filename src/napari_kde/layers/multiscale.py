@@ -51,6 +51,12 @@ def result_levels(result: Array, plane: Sequence[int], progress: Progress = None
     return levels
 
 
+def label_levels(source: LayerArray, labels: Array, progress: Progress = None) -> list[Array]:
+    """`result_levels` for labels of the source, which lack its channel axis."""
+    plane = [source.label_axes.index(axis) for axis in source.spatial_axes[-2:]]
+    return result_levels(labels, plane, progress)
+
+
 def downsample(level: da.Array, average: bool) -> da.Array:
     """The next level along the last two axes: the mean of each 2 × 2 pixels, or else the first.
 

@@ -8,20 +8,19 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from .. import compute
-from ..compute.engine.arrays import Array
 from ..compute.engine.image import ImageArray
 from ..compute.engine.options import AUTO, Option, Options
 from ..compute.engine.progress import Progress
 from ..compute.engine.sampling import background_value
 from ..compute.segmentation.tree import Merge
-from .geometry import geometry_of_matrix, map_points, submatrix, with_submatrix
+from .geometry import geometry_of_matrix, with_submatrix
 from .layer_array import LayerArray
-from .multiscale import result_levels
+from .multiscale import label_levels, result_levels
 from .operation import compute_options, layer_operation
 from .output_layers import image_like, is_8_bit_rgb, labels_like, restore_dtype, with_alpha
 from .readers import LayerOptions, read_channels, read_layer
 from .regrid import resample_onto
-from .units import symbol
+from .tables import Columns, channel_names, geometry_columns, with_plain_frame
 
 _Rgb: TypeAlias = Annotated[
     bool,
@@ -94,13 +93,13 @@ class SegmentTree:
     @layer_operation()
     def cut(self, merge: Merge = 1.0, progress: Progress = None) -> Labels:
         """The labels that `segment` gives for this `merge`, with a table of features."""
-        levels = self._levels(self._tree.cut(merge), progress)
+        levels = label_levels(self._source.first, self._tree.cut(merge), progress)
         return labels_like(self._source.first, levels, "segments", features=self._features(merge))
 
     @layer_operation()
     def classes(self, merge: Merge = 1.0, progress: Progress = None) -> Labels:
         """Labels in which separate regions of one mode share a number, such as all brown nuclei."""
-        levels = self._levels(self._tree.classes(merge), progress)
+        levels = label_levels(self._source.first, self._tree.classes(merge), progress)
         return labels_like(self._source.first, levels, "classes")
 
     @layer_operation()
@@ -126,32 +125,15 @@ class SegmentTree:
         )
         return image_like(first, levels, "modes", same_scale=False, rgb=False, **geometry)
 
-    def _levels(self, labels: Array, progress: Progress) -> list[Array]:
-        first = self._source.first
-        plane = [first.label_axes.index(axis) for axis in first.spatial_axes[-2:]]
-        return result_levels(labels, plane, progress)
-
-    def _features(self, merge: float) -> dict[str, np.ndarray]:
-        """Columns name axes by number, so that no text of the user's gets into an export."""
-        first = self._source.first
-        units = first.layer.units
+    def _features(self, merge: float) -> Columns:
         regions = self._tree.regions(merge)
-        measured = first.spatial_axes[-2:] if self.options["time_bandwidth"] else first.spatial_axes
-        pixel_size = abs(np.linalg.det(replace(first, spatial_axes=measured).spatial_to_world()))
-        columns = {
-            "index": np.arange(1, len(regions.sizes) + 1),
-            "pixels": regions.sizes,
-            f"size ({symbol(units[measured[-1]])}^{len(measured)})": regions.sizes * pixel_size,
-        }
-        centroids = map_points(submatrix(first.to_world, first.label_axes), regions.centroids)
-        for axis, column in zip(first.label_axes, centroids.T, strict=True):
-            columns[f"centroid {axis - first.layer.ndim} ({symbol(units[axis])})"] = column
-        count = self._source.image.channels
-        channels = ("red", "green", "blue") if self.options["rgb"] else range(count)
+        in_time = bool(self.options["time_bandwidth"])
+        columns = geometry_columns(self._source.first, regions.measurements, in_time)
+        channels = channel_names(self._source.image.channels, self.options["rgb"])
         for name, values in (("mean", regions.means), ("mode", regions.modes)):
             for channel, column in zip(channels, values.T, strict=True):
-                columns[f"{name} {channel}" if count > 1 else name] = column
-        return columns
+                columns[name + channel] = column
+        return with_plain_frame(columns)
 
 
 def _grow_tree(source: _Channels, options: Options, progress: Progress) -> SegmentTree:
@@ -189,6 +171,6 @@ def segment(
     -------
     Labels
         From 1, with 0 only where data is missing. Its `features` hold each region's size, centroid,
-        means and modes.
+        shape, means and modes.
     """
     return _grow_tree(layers, options | {"rgb": rgb}, progress).cut(merge)

@@ -12,6 +12,8 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 
 from ..compute.engine.files import replacing
 
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
 
 def ask_for_file(parent: QWidget, title: str, kinds: Sequence[str], saving: bool = True) -> str:
     """A path, or nothing. The chosen kind's suffix is added before Qt asks about overwriting."""
@@ -31,10 +33,11 @@ def ask_for_file(parent: QWidget, title: str, kinds: Sequence[str], saving: bool
 
 
 def write_csv(path: str | Path, columns: Mapping[str, Any]) -> None:
-    """Write a table of numbers."""
+    """Write a table of numbers. A spreadsheet takes no column's name for a formula."""
+    names = [f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name for name in columns]
     rows = zip(*(np.ravel(column).tolist() for column in columns.values()), strict=True)
     with replacing(path) as staged, staged.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(columns), *rows])
+        csv.writer(file).writerows([names, *rows])
 
 
 def write_png(path: str | Path, picture: QPixmap) -> None:

@@ -95,6 +95,11 @@ class Form(QWidget):
                 field.suggest(resolved.get(name))
                 if parameter.option.unit == "pixels":
                     field.note.setText(_physical_size(resolved.get(name, parameter.default), layer))
+            elif parameter.choices and parameter.optional and field.value is None:
+                chosen = resolved.get(name)
+                field.native.setItemText(
+                    0, f"auto: {chosen}" if isinstance(chosen, str) else "auto"
+                )
 
     def _layer_fields(self) -> list[LayerField]:
         return [field for field in self.fields.values() if isinstance(field, LayerField)]

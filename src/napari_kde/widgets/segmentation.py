@@ -1,30 +1,28 @@
 """The Segment widget."""
 
-from dataclasses import replace
 from typing import Any
 
 from napari import Viewer
 from napari.layers import Image
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QLabel, QSlider
+from qtpy.QtWidgets import QCheckBox
 
 from ..compute.engine.operation import operation_of
 from ..layers.call import Call
 from ..layers.segmentation import SegmentTree, segment_tree
 from .fields import LayerField, LayerListField, with_tooltip
 from .form import Form
-from .panel import Panel
 from .script import Step
+from .tuning import TuningPanel
 
 # The slider has this many steps each way, and `merge` halves every few of them.
 _SLIDER_STEPS = 48
 _STEPS_PER_OCTAVE = 8
-# Growing the tree takes about this many times as long as cutting it.
-_TREE_WEIGHT = 20
 
 
-class Segment(Panel):
+class Segment(TuningPanel):
     """Run grows the merge tree. The slider and the optional outputs only cut it again."""
+
+    variable = "tree"
 
     def __init__(self, napari_viewer: Viewer) -> None:
         viewer = napari_viewer
@@ -35,11 +33,13 @@ class Segment(Panel):
             ),
         }
         super().__init__(viewer, Form(viewer, segment_tree, own_fields))
-        self._tree_is_current = False
-
-        self.detail = QSlider(Qt.Orientation.Horizontal, pageStep=_STEPS_PER_OCTAVE)
-        self.detail.setRange(-_SLIDER_STEPS, _SLIDER_STEPS)
-        self.detail.setToolTip("More or less detail, without filtering again.")
+        self.detail = self.add_slider(
+            "Coarse",
+            "Fine",
+            _SLIDER_STEPS,
+            _STEPS_PER_OCTAVE,
+            "More or less detail, without filtering again.",
+        )
         self.painted = QCheckBox(
             "Painted with modes",
             toolTip="Also add the image with each region filled with its mode.",
@@ -47,11 +47,10 @@ class Segment(Panel):
         self.classes = QCheckBox(
             "Classes", toolTip="Also add labels that regions of one mode share."
         )
-        self.add_row(QLabel("Coarse"), self.detail, QLabel("Fine"))
         self.add_row(self.painted, self.classes)
         self.column.addStretch(1)
-        for signal in (self.detail.valueChanged, self.painted.toggled, self.classes.toggled):
-            signal.connect(self._cut_again)
+        self.painted.toggled.connect(self.retune)
+        self.classes.toggled.connect(self.retune)
 
     @property
     def merge(self) -> float:
@@ -63,41 +62,21 @@ class Segment(Panel):
         others = self.form["more_channels"]
         return [[image, *others] if others else image]
 
-    def steps(self) -> list[Step]:
-        tree = Call.of(segment_tree, *self.automatic_data(), **self.form.options())
-        return [Step(tree, "tree", weight=_TREE_WEIGHT), *self._cuts(tree)]
-
-    def finished(self, results: list[Any]) -> None:
-        self._tree_is_current = True
+    def report(self, results: list[Any]) -> None:
         for role, box in (("painted", self.painted), ("classes", self.classes)):
             if not box.isChecked():
                 self.outputs.remove(role)
         merge = self.script.steps[-1].call.arguments["merge"]
         self.status.setText(f"{len(results[-1].features):,} regions, at merge = {merge:g}.")
-        if self.merge != merge:  # the slider has moved on meanwhile
-            self._cut_again()
 
-    def settings_changed(self) -> None:
-        self._tree_is_current = False
-
-    def run(self) -> None:
-        self._tree_is_current = False
-        super().run()
-
-    def _cuts(self, tree: Call) -> list[Step]:
+    def quick_steps(self, slow: Call) -> list[Step]:
         source = self.form["image"]
         steps = []
         if self.painted.isChecked():
-            painted = Call.of(SegmentTree.painted, tree, self.merge)
+            painted = Call.of(SegmentTree.painted, slow, self.merge)
             steps.append(Step(painted, role="painted", source=source, stands_in=True))
         if self.classes.isChecked():
-            classes = Call.of(SegmentTree.classes, tree, self.merge)
+            classes = Call.of(SegmentTree.classes, slow, self.merge)
             steps.append(Step(classes, role="classes", source=source))
-        labels = Call.of(SegmentTree.cut, tree, self.merge)
+        labels = Call.of(SegmentTree.cut, slow, self.merge)
         return [*steps, Step(labels, role="labels", source=source)]
-
-    def _cut_again(self) -> None:
-        """A cut that is under way is left to finish, so that dragging shows results as it goes."""
-        if self._tree_is_current and not (self.runner.busy and self.detail.isSliderDown()):
-            tree = self.script.steps[0]
-            self.start(self._cuts(tree.call), self.finished, replace(self.script, steps=(tree,)))

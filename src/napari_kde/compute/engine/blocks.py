@@ -66,6 +66,8 @@ class Tiling:
     halo: Triple = (0, 0, 0)
     # Vectors and memory run along rows, so blocks are this many times as wide as they are tall.
     aspect: int = 32
+    # A small image is not cut for the sake of threads into blocks below this, if halos are costly.
+    min_pixels: int = 1
     # If a result depends on how the image is cut, blocks have this shape and lie on a fixed grid.
     grid: Triple | None = None
 
@@ -92,6 +94,7 @@ def make_blocks(image: ImageArray, tiling: Tiling, region: Region | None = None)
     sides = list(region_shape(region))
     size = math.prod((*image.stack_shape, *sides))
     max_pixels = min(tiling.max_pixels, max(size, tiling.max_pixels) // _MIN_BLOCKS)
+    max_pixels = max(max_pixels, tiling.min_pixels)
     if tiling.grid:
         sides = list(tiling.grid)
         max_pixels = math.prod(sides)

@@ -80,7 +80,9 @@ class Operation:
             listed = ", ".join(self.parameters)
             raise TypeError(f"{self.name} {problem}. It takes {listed}.") from None
         for name, value in bound.arguments.items():
-            self.parameters[name].check(value)
+            parameter = self.parameters[name]
+            for each in value if parameter.kind is inspect.Parameter.VAR_POSITIONAL else [value]:
+                parameter.check(each)
         bound.apply_defaults()
         return bound.arguments
 

@@ -34,6 +34,11 @@ def sample_tiles(images: Sequence[ImageArray], count: int | None = None) -> list
     return cache["tiles", count]
 
 
+def sample_windows(image: ImageArray, pixels: int) -> Iterator[tuple[Plane, Region]]:
+    """The places of parts with about this many pixels. Any first few are spread evenly."""
+    return _tile_places(image, _tile_sides(image.shape, pixels))
+
+
 def typical_value(tiles: np.ndarray) -> np.ndarray:
     """For each channel of a sample, a median value that really occurs."""
     medians = []

@@ -1,0 +1,1 @@
+"""Nuclei and similar objects, found with no options, and measurements of labelled objects."""

@@ -1,0 +1,128 @@
+"""From an image's channels to the intensities that the networks see, in units of the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..common import noise
+from ..engine import sampling
+from ..engine.image import ImageArray, Plane, brightness
+from ..engine.jit import kernel
+
+# In transmitted light, even the darkest channel is mostly above this fraction of white.
+_MIN_TRANSMISSION = 0.1
+# Added before the logarithm, as a fraction of white, so that noise near black stays small.
+_LOG_OFFSET = 0.03
+# The logarithm of transmission has a scale of its own, and tissue has no smooth part in which to
+# measure noise. So stains count as having this much.
+_STAIN_NOISE = 0.03
+# The tiles on which a plane's noise is measured, by whether it is a volume.
+_NOISE_TILES = {False: 16, True: 4}
+# Noise is often correlated. What counts is what is left of it in a square of this side.
+_NOISE_SIDE = 4
+_MAX_NOISE_PER_SPREAD = 1.5
+_MIN_NOISE_PER_RANGE = 0.01
+# Intensities are clipped to this many times the noise, so that their squares fit in float32.
+_MAX_INTENSITY = 1e9
+
+
+def stain_white(image: ImageArray, rgb: bool) -> float | None:
+    """The white level of a colour image in transmitted light. None for any other image."""
+    if not rgb:
+        return None
+    if image.channels != 3:
+        raise ValueError(f"rgb=True needs three channels on channel_axis, not {image.channels}.")
+    (tiles,) = sampling.sample_tiles([image])
+    white = sampling.white_level(tiles)
+    (darkest,) = sampling.typical_value(tiles.min(axis=1, keepdims=True))
+    return white if darkest > _MIN_TRANSMISSION * white else None
+
+
+def _channels(values: np.ndarray, white: float | None) -> np.ndarray:
+    """The mean over the first axis, which is kept. Stains give three channels instead.
+
+    The first is the logarithm of red, which nuclear dyes absorb most. The others tell the colour:
+    they are the logarithms of green and of blue over red.
+    """
+    with np.errstate(invalid="ignore"):
+        if white is None:
+            return brightness(values)[None]
+        logarithms = np.log(np.abs(values / white) + _LOG_OFFSET)
+        logarithms[1:] -= logarithms[0]
+        return logarithms
+
+
+def _white_noise_level(tiles: np.ndarray) -> float:
+    """The standard deviation of the white noise that would disturb objects as much."""
+    model = noise.measure(tiles)
+    (channel,) = model.channels
+    if not channel.white:
+        # A crowd of small objects passes for correlated noise. Unlike noise, it leaves the values
+        # on the background's side of the median close together.
+        low, median, high = np.nanquantile(tiles, [0.16, 0.5, 0.84])
+        spread = min(median - low, high - median)
+        if _MAX_NOISE_PER_SPREAD * spread < channel.sigma:
+            return float(max(spread, _MIN_NOISE_PER_RANGE * channel.value_range))
+    box = np.full(_NOISE_SIDE, 1 / _NOISE_SIDE)
+    return _NOISE_SIDE * float(model.level_after([np.ones(1), box, box])[0])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How one plane's values become intensities. Each plane has its own, so bleaching is undone."""
+
+    white: float | None  # see `stain_white`
+    offsets: np.ndarray
+    noise: float
+
+    @classmethod
+    def of(cls, image: ImageArray, plane: Plane, white: float | None) -> "Calibration":
+        """It is measured once for each plane of an image."""
+        key = (cls, plane, white)
+        if key not in image.cache:
+            part = image.part(plane, image.whole)
+            (tiles,) = sampling.sample_tiles([part], _NOISE_TILES[min(part.shape) > 1])
+            tiles = _channels(tiles.swapaxes(0, 1), white).swapaxes(0, 1)
+            level = _white_noise_level(tiles) if white is None else _STAIN_NOISE
+            image.cache[key] = cls(white, sampling.typical_value(tiles), level)
+        return image.cache[key]
+
+    def intensity(self, values: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
+        """From values, float32 intensities (channel, z, y, x), and whether each pixel is valid.
+
+        A `sign` of -1 makes dark objects bright. Hot and dead pixels are removed, and a missing
+        pixel takes the value of the nearest valid one.
+        """
+        channels = _channels(values, self.white)
+        valid = np.isfinite(channels).all(axis=0)
+        out = np.zeros(channels.shape, np.float32)
+        if not valid.any():
+            return out, valid
+        if not valid.all():
+            nearest = ndimage.distance_transform_edt(
+                ~valid, return_distances=False, return_indices=True
+            )
+            channels = channels[:, *nearest]
+        for result, channel, offset in zip(out, channels, self.offsets, strict=True):
+            _despeckle(result, np.ascontiguousarray(channel), offset, sign / self.noise)
+        return out, valid
+
+
+@kernel
+def _despeckle(out: np.ndarray, gray: np.ndarray, offset: float, scale: float) -> None:
+    """Fill `out` with `(gray - offset) * scale`, each pixel clipped to its neighbours' range."""
+    depth, height, width = gray.shape
+    row = np.empty(width + 2, gray.dtype)
+    for z, y in np.ndindex(depth, height):
+        above = gray[z, y - 1 if y > 0 else min(1, height - 1)]
+        below = gray[z, y + 1 if y + 1 < height else max(y - 1, 0)]
+        for x in range(width):
+            row[x + 1] = gray[z, y, x]
+        row[0] = row[min(2, width)]
+        row[-1] = row[max(width - 1, 1)]
+        for x in range(width):
+            low = min(above[x], below[x], row[x], row[x + 2])
+            high = max(above[x], below[x], row[x], row[x + 2])
+            value = (min(max(row[x + 1], low), high) - offset) * scale
+            out[z, y, x] = min(max(value, -_MAX_INTENSITY), _MAX_INTENSITY)

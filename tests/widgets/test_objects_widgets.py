@@ -1,0 +1,61 @@
+import csv
+
+import numpy as np
+from qtpy.QtCore import Qt
+
+import scenes
+from napari_kde.compute.objects.block_basins import BasinLabeler
+
+IMAGE, TRUTH = scenes.blobs((2, 3))
+
+
+def test_segment_objects_shows_its_choices_and_retunes_without_reading_again(user, monkeypatch):
+    source = user.viewer.add_image(IMAGE[12:])
+    panel = user.open("Segment Objects")
+    assert panel.form.fields["polarity"].native.currentText() == "auto: bright"
+    assert 18 < float(panel.form.fields["diameter"].text.value) < 26
+    user.press(panel, "Run")
+    labels = user.viewer.layers[-1]
+    assert panel.status.text() == "6 objects."
+
+    with monkeypatch.context() as patch:
+        patch.delattr(BasinLabeler, "label")
+        panel.sliders["split"].setValue(2)
+        panel.filters.fields["exclude_border"].value = True
+        user.wait(panel)
+    assert list(user.viewer.layers) == [source, labels]
+    assert labels.data.max() == 3
+    (replayed,), _ = user.replay(panel, source)
+    np.testing.assert_array_equal(replayed.data, labels.data)
+
+
+def test_the_table_follows_edits_selects_by_label_and_exports_names_as_text(user, tmp_path):
+    viewer = user.viewer
+    image = viewer.add_image(np.stack([IMAGE] * 3), name="=1+1", axis_labels=("t", "y", "x"))
+    labels = viewer.add_labels(np.stack([TRUTH * 5] * 3), axis_labels=("t", "y", "x"))
+    panel = user.open("Measure")
+    assert len(panel.view.table) == 18
+
+    panel.view.sortByColumn(0, Qt.SortOrder.DescendingOrder)
+    panel.view.selectRow(2)
+    assert (labels.selected_label, viewer.dims.current_step[0]) == (30, 2)
+
+    labels.fill((2, 18, 18), 0)
+    assert not panel.export_button.isEnabled()
+    user.wait(panel)
+    assert len(panel.view.table) == 17
+    labels.undo()
+    user.qtbot.waitUntil(lambda: len(panel.view.table) == 18)
+
+    panel.export(str(tmp_path / "table.csv"))
+    with open(tmp_path / "table.csv", encoding="utf-8") as file:
+        first, *_ = csv.DictReader(file)
+    assert first["index"] == "30"
+    assert float(first["'=1+1 mean"]) == IMAGE[TRUTH == 6].mean()
+
+    image.name = "dna"
+    user.wait(panel)
+    assert "dna mean" in panel.view.table
+    viewer.layers.remove(labels)
+    user.wait(panel)
+    assert panel.view.table.empty
