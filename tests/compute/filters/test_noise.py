@@ -74,6 +74,23 @@ def test_texture_is_not_taken_for_correlated_noise(name):
         assert noise.sigma < np.hypot(sigma, 0.25 * texture.std())
 
 
+@pytest.mark.parametrize("crowd", ["spots", "discs"])
+@pytest.mark.parametrize("pitch", [5, 8])
+def test_a_crowd_of_small_objects_is_not_taken_for_noise_or_bands(crowd, pitch):
+    rng = np.random.default_rng(0)
+    if crowd == "spots":
+        clean = ndimage.gaussian_filter(600.0 * (rng.random(CLEAN.shape) < 3 / pitch**2), 1)
+    else:
+        centers = np.mgrid[1:255:pitch, 1:255:pitch]
+        outside = np.ones(CLEAN.shape)
+        outside[*(centers + rng.integers(-1, 2, centers.shape))] = 0
+        inside = ndimage.distance_transform_edt(outside) <= pitch / 3
+        clean = ndimage.gaussian_filter(100.0 * inside, 0.6)
+    noise = measured(clean + 10 * white())
+    assert not noise.traits
+    assert noise.sigma == pytest.approx(10, rel=0.2)
+
+
 def test_a_drawing_has_no_noise_but_a_few_photons_do():
     for drawing in (data.horse(), np.eye(80), data.shepp_logan_phantom()):
         assert not compute.estimate_noise(drawing).noisy

@@ -42,10 +42,17 @@ _DRAWING_LONE_PIXELS = 0.2
 # Texture has about this fraction of its power at middle frequencies at the high ones too.
 _TEXTURE_LEAK = 0.15
 _MAX_EXCESS = 3
+# Within patches of correlated noise: the largest skewness, which clipping and few photons cause,
+# and the least kurtosis beyond the squared skewness. Gaussian noise has about 2.8.
+_MAX_SKEWNESS = 0.9
+_MIN_KURTOSIS = 2.6
 
 # Rows are banded if their two halves' sum has this many times the variance of their difference.
 _MIN_BANDING_RATIO = 2.5
 _MIN_BANDING_ROWS = 100
+# Second differences of independent offsets change sign 73% of the time. Those of a regular array of
+# objects do so less often than this.
+_MIN_SIGN_CHANGES = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +64,7 @@ class Patches:
     low: np.ndarray  # the mean power of the lower and of the upper half of the frequencies
     high: np.ndarray
     usable: np.ndarray  # (plane, y, x): where they lie in the grid of all patches
+    grid: np.ndarray  # (plane, y, x, pixel): the values of all patches
 
     @classmethod
     def of(cls, planes: np.ndarray) -> "Patches | None":
@@ -84,7 +92,7 @@ class Patches:
         some = pixels[usable][:: usable.sum() // _MIN_PATCHES + 1]
         if _is_drawing(some.reshape(-1, *shape)):
             return None
-        return cls(brightness[usable], power[usable], low[usable], high[usable], usable)
+        return cls(brightness[usable], power[usable], low[usable], high[usable], usable, pixels)
 
     @functools.cached_property
     def by_brightness(self) -> np.ndarray:
@@ -149,7 +157,8 @@ def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
 
     covariance = spectrum.fit_autocovariance(mean_power)
     total = covariance[PATCH - 1, PATCH - 1]
-    if spectrum.is_noise(covariance / total, power / mean_power):
+    correlated = spectrum.is_noise(covariance / total, power / mean_power)
+    if correlated and _is_gaussian(patches.grid[patches.usable][quiet]):
         # Measure again where this noise is strongest beside a signal that falls with frequency.
         weights = mean_power * spectrum.FREQUENCY**2 * spectrum.TRUSTED
         band = patches.power @ (weights / (weights @ mean_power)).astype(np.float32)
@@ -158,6 +167,18 @@ def fit_noise(patches: Patches) -> tuple[VarianceLine, np.ndarray]:
     # Texture fills even the quiet patches. Noise is no stronger than the least power anywhere.
     bound = min(line.minimum, variance[quiet].mean() * mean_power[spectrum.HIGHEST].mean())
     return VarianceLine(0.0, float(bound), float(bound)), WHITE
+
+
+def _is_gaussian(pixels: np.ndarray) -> bool:
+    """Whether the values within patches, which are rows, have the bell shape that noise has.
+
+    A crowd of small objects can fill an image evenly, but its values are skewed, or have two modes.
+    """
+    centered = pixels - pixels.mean(axis=1, keepdims=True, dtype=float)
+    standard = centered / centered.std(axis=1, keepdims=True)
+    skewness = np.mean(standard**2 * standard)
+    kurtosis = np.mean(standard**2 * standard**2)
+    return bool(abs(skewness) <= _MAX_SKEWNESS and kurtosis - skewness**2 >= _MIN_KURTOSIS)
 
 
 def _fit_variance(patches: Patches) -> VarianceLine:
@@ -220,6 +241,9 @@ def fit_banding(planes: np.ndarray) -> float:
         return 0.0
     of_sum, of_difference = np.median(np.abs([left + right, left - right])[:, varied], axis=1) ** 2
     if of_sum < _MIN_BANDING_RATIO * of_difference:
+        return 0.0
+    products = (left + right)[:, 1:] * (left + right)[:, :-1]
+    if np.sum(products < 0) < _MIN_SIGN_CHANGES * np.sum(np.abs(products) > 0):
         return 0.0
     # The sum doubles an offset, and a second difference has 6 times its variance.
     return float(np.sqrt((of_sum - of_difference) / (4 * 6)) / scipy.special.ndtri(0.75))
