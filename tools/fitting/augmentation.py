@@ -85,7 +85,7 @@ def gray_variant(rng: np.random.Generator, example: Example) -> Example:
         gains = np.exp(-np.abs(rng.normal(0, rng.uniform(0.3, 1), example.labels.max() + 1)))
         gain = ndimage.gaussian_filter(gains[example.labels[*nearest]], 1)
         gray = gray + (gain - 1) * ndimage.gaussian_filter(np.maximum(gray, 0), 0.7)
-    gray = degrade(rng, gray + 0.3, example.radius, log_uniform(rng, 0.005, 0.3))
+    gray = degrade(rng, gray + 0.3, example.radius, log_uniform(rng, 0.008, 0.5))
     return replace(example, image=replace(image, data=gray.reshape(image.data.shape)), sign=1)
 
 

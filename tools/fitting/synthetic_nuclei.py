@@ -119,16 +119,18 @@ def random_field(rng: np.random.Generator, ndim: int) -> tuple[np.ndarray, np.nd
     levels[rng.random(len(levels)) < rng.choice([0, 0, 0.08])] *= log_uniform(rng, 2, 25)
     levels[0] = 0
     image = levels[labels]
-    if rng.random() < 0.85:
+    if rng.random() < 0.12:
+        image = np.float64(labels > 0)
+    elif rng.random() < 0.9:
         image *= 1 + rng.uniform(-0.45, 0.7) * (np.minimum(distances, 1) ** 3 - 0.4)
         image *= chromatin(rng, shape, radius)
     if rng.random() < 0.5:  # in mitosis, chromatin is bright and in clumps
         mitotic = rng.random(len(levels)) < 0.12
         clumps = smooth_noise(rng, shape, radius * rng.uniform(0.15, 0.35))
         image[mitotic[labels]] *= (0.7 + 2.5 / (1 + np.exp(-3 * clumps)))[mitotic[labels]]
-    # Where two nuclei touch there is a darker line, which may be barely there.
+    # Where two nuclei touch there is a darker line, unless they overlap.
     highest = ndimage.maximum_filter(labels, rng.choice([2, 3]))
-    image[(highest != labels) & (labels > 0)] *= rng.uniform(0.25, 1)
+    image[(highest != labels) & (labels > 0)] *= min(rng.uniform(0.25, 1.3), 1)
 
     if ndim == 2 and rng.random() < 0.15:
         labels, image = in_flat_cells(rng, labels, image, radius)

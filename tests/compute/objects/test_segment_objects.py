@@ -34,7 +34,7 @@ def test_size_and_polarity_are_found(zoom, sign, polarity):
 
 
 def test_touching_objects_of_one_brightness_are_split():
-    centers = np.array([(40, 40), (40, 63), (63, 75), (45, 110), (66, 120)])
+    centers = np.array([(40, 40), (40, 63), (60, 51), (45, 110), (66, 120)])
     distances = np.linalg.norm(np.dstack(np.indices((100, 160)))[:, :, None] - centers, axis=-1)
     truth = (distances.argmin(axis=-1) + 1) * (distances.min(axis=-1) < 13)
     assert_finds(compute.segment_objects(noisy(100 * (truth > 0))), truth)
@@ -62,9 +62,10 @@ def test_stained_nuclei_are_dark_objects_whatever_the_white(color):
     assert_finds(compute.segment_objects(image / 255, channel_axis=-1, rgb=True), labels, 0.97)
 
 
-def test_fluorescence_saved_as_rgb_is_not_taken_for_a_stain():
-    image = np.zeros((*DISCS.shape, 3))
-    image[..., 2] = noisy(20 + 150 * (DISCS > 0), 5)
+@pytest.mark.parametrize("background", [0, 60])
+def test_fluorescence_saved_as_rgb_is_not_taken_for_a_stain(background):
+    image = np.full((*DISCS.shape, 3), float(background))
+    image[..., 2] = noisy(background + 20 + 150 * (DISCS > 0), 5)
     assert_finds(compute.segment_objects(image, channel_axis=-1, rgb=True), DISCS)
 
 

@@ -20,9 +20,9 @@ from .network import ObjectModel
 from .pixel_features import PixelMaps, rim_widths
 
 # Pixels further away than this many radii have no noticeable effect on a basin.
-_HALO = {2: 8.0, 3: 6.0}
+_HALO = {2: 8.0, 3: 5.0}
 # The working pixels in a block's core: at least half of this, if the image has as many.
-_WORKING_PIXELS = {2: 2**19, 3: 2**21}
+_WORKING_PIXELS = {2: 350_000, 3: 1_400_000}
 _MAX_IMAGE_PIXELS = 2**24
 # The image's pixels in a block's core lie between working pixels up to this far beyond it.
 _OVERLAP = 2

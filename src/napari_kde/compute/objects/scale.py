@@ -165,8 +165,10 @@ class _Window:
         confidence = np.average(probabilities, weights=sizes)
         # Objects that were seen count for more than those inferred from the votes elsewhere.
         evidence = n_objects * radius**power * math.sqrt(coverage * contrast * confidence)
-        # A trial far from the size that it finds measures that size badly.
-        evidence *= min(radius / level.radius, level.radius / radius)
+        # A trial far from the size that it finds measures that size badly. Pale stained nuclei come
+        # out small at any radius, so there the difference says nothing.
+        if not stained:
+            evidence *= min(radius / level.radius, level.radius / radius)
         return Trial(radius, n_objects, evidence)
 
     def _busiest_region(self, level: BlobLevel, sign: int) -> tuple[Region, float]:

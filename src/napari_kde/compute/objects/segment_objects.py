@@ -24,12 +24,14 @@ from .intensity import stain_white
 from .network import model_for
 from .scale import estimate_scale
 
+_MAX_DIAMETER = 1000
+
 _Diameter: TypeAlias = Annotated[
     float,
     Option(
         "Of a typical object. Those from half to twice as wide are found too.",
         at_least=4,
-        at_most=1000,
+        at_most=_MAX_DIAMETER,
         unit="pixels",
     ),
 ]
@@ -57,9 +59,11 @@ def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -
         return {}
     white = stain_white(image, options["rgb"])
     radius = diameter / 2 if diameter else None
-    sign, radius = estimate_scale(image, white, _SIGNS.get(polarity), radius, progress)
+    sign, estimate = estimate_scale(image, white, _SIGNS.get(polarity), radius, progress)
+    if white is not None and sign > 0:  # no stain, but bright objects on a grey background
+        sign, estimate = estimate_scale(image, None, sign, radius, progress)
     return {
-        "diameter": diameter or float(f"{min(2 * radius, 1000):.2g}"),
+        "diameter": diameter or float(f"{min(2 * estimate, _MAX_DIAMETER):.2g}"),
         "polarity": "bright" if sign > 0 else "dark",
     }
 
@@ -94,6 +98,8 @@ def object_candidates(
     """
     grid = WorkingGrid.for_radius(image.shape, image.spacing, diameter / 2)
     white = stain_white(image, rgb)
+    if polarity == "bright":
+        white = None
     model = model_for(grid, stained=white is not None)
     return find_candidates(image, grid, model, white, _SIGNS[polarity], progress)
 
