@@ -955,7 +955,7 @@ def measure(
     labels: ArrayLike,
     image: ArrayLike | None = None,
     *,
-    spacing: Sequence[float] | None = None,
+    spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
     mask: ArrayLike | None = None,
@@ -973,6 +973,8 @@ def measure(
     image : ArrayLike, optional
         The intensities to measure: the shape of the labels, plus any channel axis. The axes that
         the options name are this array's.
+    spacing : Sequence[Any], optional
+        The pixel size along each spatial axis. Lengths are in its unit.
     channel_axis : int, optional
         The axis that holds channels, if any.
     stack_axes : Sequence[Any], optional

@@ -1,7 +1,7 @@
 """Measuring the objects of a label image."""
 
 from collections.abc import Sequence
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 
@@ -53,7 +53,10 @@ def measure(
     labels: ImageArray,
     image: ImageArray | None = None,
     *,
-    spacing: Sequence[float] | None = None,
+    spacing: Annotated[
+        Sequence[Any] | None,
+        Option("The pixel size along each spatial axis. Lengths are in its unit."),
+    ] = None,
     progress: Progress = None,
 ) -> Measurements:
     """Measure the size, position, shape and intensity of each labelled object.
