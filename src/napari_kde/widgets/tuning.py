@@ -14,7 +14,7 @@ from .script import Step
 
 # The slow step takes about this many times as long as a quick one.
 _SLOW_WEIGHT = 20
-_END_LABEL_WIDTH = 60
+_END_LABEL_WIDTH = 80
 
 
 class TuningPanel(Panel):
