@@ -181,6 +181,14 @@ def test_unrelated_images_are_unreliable_with_a_reason(other, reason):
     assert reason in registration.reason
 
 
+@pytest.mark.parametrize("masked", ["fixed_mask", "moving_mask"])
+def test_a_mask_of_a_few_pixels_is_unreliable(masked):
+    mask = np.zeros((64, 64), bool)
+    mask[:2, :3] = True
+    image = FIXED[:64, :64]
+    assert not compute.register(image, image, model="translation", **{masked: mask}).reliable
+
+
 @pytest.mark.parametrize("estimator", ["kernel", "isocontour"])
 def test_an_anisotropic_volume_at_any_orientation(estimator):
     shape = (60, 64, 68)

@@ -68,6 +68,14 @@ def test_a_repetitive_pattern_is_in_doubt_even_where_it_lies():
     np.testing.assert_allclose(local.shift, (2, 3), atol=0.1)
 
 
+@pytest.mark.parametrize("period", [24, 48, 64])
+def test_a_pattern_is_in_doubt_whichever_search_finds_it(period):
+    y, x = np.mgrid[:340, :340] % period - period / 2
+    scene = 500 * ndimage.gaussian_filter((np.hypot(y, x) < 0.38 * period) * 1.0, 1) + 100
+    fixed, moving = np.random.default_rng(0).poisson([scene[:256, :256], scene[50:306, 3:259]])
+    assert not compute.register(fixed, moving, model="translation").reliable
+
+
 @pytest.mark.parametrize("contrast", [0.15, 0.4])
 def test_the_contents_of_a_pattern_decide_between_its_repeats(contrast):
     registration = compute.register(*wells(contrast), model="translation")

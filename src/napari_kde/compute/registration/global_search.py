@@ -32,15 +32,20 @@ def search(
     The search makes this `fraction` of the usual look-ups, by trying shifts further apart.
     """
     grid = metric.other
+    if not len(metric.points) or np.isnan(grid.values).all():  # a mask left next to nothing
+        return np.empty((0, 4, 4))
     bins = min(metric.max_bins, _BINS)
+    order, runs = _runs_of_bins(_to_bins(metric.values, bins))
     to_indices = grid.from_world[:3, :3] @ orientations
     overhang = np.minimum(_OVERHANG * metric.radius / grid.pixel_size, grid.shape // 2).astype(int)
     # Each sample's offset from the centre, in the other image's indices. A longer one than
     # `max_offset` misses that image from anywhere.
-    offsets = metric.radius * metric.points[:, :3] @ to_indices.swapaxes(1, 2)
-    max_offset = grid.shape + overhang
-    offsets = np.rint(np.clip(offsets, -max_offset, max_offset)).astype(int)
-    margin = np.abs(offsets).max(axis=(0, 1)) + overhang
+    offsets = (metric.radius * to_indices).astype(np.float32) @ metric.points[order, :3].T.astype(
+        np.float32
+    )
+    max_offset = (grid.shape + overhang).astype(np.float32)[:, None]
+    offsets = np.rint(offsets.clip(-max_offset, max_offset)).astype(np.int32)
+    margin = np.abs(offsets).max(axis=(0, 2)) + overhang
     table = _padded_tallies(grid, bins, margin)
 
     # The centre tries a lattice of positions, which passes through the one that puts the two
@@ -54,8 +59,7 @@ def search(
     origins = np.minimum((anchors + overhang) % stride, slack - 1) - overhang
 
     strides = np.array(table.strides) // table.itemsize
-    order, runs = _runs_of_bins(_to_bins(metric.values, bins))
-    starts = (offsets @ strides + ((origins + margin) @ strides)[:, None]).take(order, axis=1)
+    starts = np.einsum("oas,a->os", offsets, strides) + ((origins + margin) @ strides)[:, None]
     jumps = shifts @ strides
     peak_count = max(_MIN_PEAKS, math.ceil(count / len(orientations)))
     n = np.arange(len(order) + 1)

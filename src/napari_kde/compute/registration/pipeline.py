@@ -28,12 +28,16 @@ TransformModel: TypeAlias = Literal[
 # Points at which the named estimator is evaluated, by dimension.
 _ESTIMATOR_SAMPLES = {2: 40_000, 3: 25_000}
 # The smaller field is sampled: the fixed image's if its side is below this fraction of the moving
-# one's. Rounding errors must not decide, and bending is quicker from the fixed image's side.
+# one's. Rounding errors must not decide, and a volume bends quicker from the fixed one's side.
 _SWAP_RATIO = 0.99
 _BENDING_SWAP_RATIO = 1.2
 _BENDING = {
-    2: Effort(max_pixels=4e5, rounds=2, coarse_steps=20, fine_steps=10, judged=True),
-    3: Effort(max_pixels=1.3e6, rounds=2, coarse_steps=20, fine_steps=7, judged=False),
+    2: Effort(
+        max_pixels=4e5, coarse_rounds=2, fine_rounds=2, coarse_steps=20, fine_steps=15, judged=True
+    ),
+    3: Effort(
+        max_pixels=1.3e6, coarse_rounds=4, fine_rounds=2, coarse_steps=8, fine_steps=6, judged=False
+    ),
 }
 _MIRRORED = (
     "The moving image fits as a mirror image, as a section that was mounted face down does. "
@@ -78,22 +82,26 @@ def solve(
     # The search samples one image, and its matrices map that one's world to the other's.
     deformable = plan.model == "deformable"
     sides = [image.pyramid.base.spacing_for(1) for image in (fixed, moving)]
-    swapped = sides[0] < sides[1] * (_BENDING_SWAP_RATIO if deformable else _SWAP_RATIO)
+    swapped = sides[0] < sides[1] * (
+        _BENDING_SWAP_RATIO if deformable and ndim == 3 else _SWAP_RATIO
+    )
     sampled, other = (fixed, moving) if swapped else (moving, fixed)
     pair = ImagePair(sampled.pyramid, other.pyramid, linear_part(plan.model), ndim)
     begin = np.linalg.inv(start) if swapped else start
     search = Search(pair, begin, plan.searched, plan.consecutive, deformable)
     upright, mirrored = search.run(subprogress(progress, 0, 0.5))
     winner = mirrored if mirrored and plan.mirror else upright
-    reason = winner.failure_reason(plan.searched is not None)
-    if mirrored and not plan.mirror:
-        reason = _MIRRORED
 
     part = subprogress(progress, 0.5, 0.9)
     if deformable:
         model, transform, score = _bend(winner, swapped, plan.stiffness, part)
+        if not winner.convincing:
+            winner = winner.after_bending(transform)
     else:
         model, transform, score = _refine(sampled, other, winner, plan, part)
+    reason = winner.failure_reason(plan.searched is not None)
+    if mirrored and not plan.mirror:
+        reason = _MIRRORED
     misfit = None
     if not plan.consecutive:
         distance = measure_misfit(pair, transform, subprogress(progress, 0.9, 1))

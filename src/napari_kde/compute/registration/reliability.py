@@ -19,7 +19,7 @@ _NULL_SHIFTS = 24
 _NULL_LENGTHS = (4, 10)
 _MIN_NULL_SHIFTS = 4
 # With this much evidence at one level, the next is not tried.
-_AMPLE = 7.0
+_AMPLE = 6.0
 # The overlap is cut into this many places along each axis, by dimension, and the best are ignored.
 _PLACES_PER_AXIS = {2: 4, 3: 3}
 _IGNORED_PLACES = 2
@@ -43,6 +43,8 @@ def edge_evidence(pair: ImagePair, matrix: np.ndarray) -> float:
 
 def _edge_evidence_at(pair: ImagePair, matrix: np.ndarray, level: int) -> float:
     metric = pair.metric(level, "intensity", _SAMPLES)
+    if len(metric.points) < MIN_SAMPLES:
+        return 0.0
     spacing = metric.sample_spacing
     rng = np.random.default_rng(0)
     directions = rng.normal(size=(_NULL_SHIFTS, 3)) * np.ptp(metric.points[:, :3], axis=0)

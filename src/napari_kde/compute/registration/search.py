@@ -77,10 +77,16 @@ class SearchResult:
         """Whether it has much more evidence."""
         if self.convincing and math.isfinite(self.interior_evidence):
             # An outline gives right and wrong positions alike much evidence, so it is left out.
-            own = self.interior_evidence
             others = other.interior_evidence if other.convincing else other.evidence - margin
-            return own > _OVERRULE_FACTOR * others + margin
+            threshold = _OVERRULE_FACTOR * others + margin
+            only_this = self.candidate.mirrored == other.candidate.mirrored and not other.convincing
+            return only_this or self.interior_evidence > threshold
         return self.evidence > _OVERRULE_FACTOR * max(other.evidence, 1)
+
+    def after_bending(self, transform: Transform) -> "SearchResult":
+        """With the interior's evidence under a deformation of the candidate, if that is greater."""
+        bent = interior_evidence(self.pair, transform) / _BENDING_DISCOUNT
+        return replace(self, interior_evidence=max(self.interior_evidence, bent))
 
     def failure_reason(self, searched: bool) -> str:
         """Why the result cannot be trusted, or an empty string if it can."""
@@ -183,7 +189,9 @@ class Search:
         close = [each for each in ranked if each is not first and each.score > _CLOSE * top]
         if feature == "intensity":
             close = self._far_from(first, close)
-        results = [self._weigh(self.pair, feature, each, progress) for each in (first, *close)]
+        leader = self._weigh(self.pair, feature, first, progress)
+        close = [each for each in close if not self._outclassed(each, leader)]
+        results = [leader, *(self._weigh(self.pair, feature, each, progress) for each in close)]
         if feature == "edges":
             # Their scores are faint and noisy, so evidence comes first, near any start that tied.
             far = self._far_from(first, close) if first.from_start else []
@@ -195,6 +203,16 @@ class Search:
         undecided = [each.candidate for each in results if not best.overrules(each)]
         rivals = [each.score for each in self._far_from(best.candidate, undecided)]
         return replace(best, rival=max(rivals, default=0) / (best.candidate.score or 1))
+
+    def _outclassed(self, candidate: Candidate, leader: SearchResult) -> bool:
+        """Whether a glance at its interior shows that a candidate need not be weighed in full."""
+        if self.consecutive or not leader.clear:
+            return False
+        glance = interior_evidence(self.pair, self._transform(candidate), enough=-math.inf)
+        return leader.overrules(replace(leader, interior_evidence=glance))
+
+    def _transform(self, candidate: Candidate) -> Transform:
+        return Transform(matrices.extract(candidate.matrix, self.pair.ndim))
 
     def _weigh(
         self, pair: ImagePair, feature: Feature, candidate: Candidate, progress: Progress
@@ -210,13 +228,14 @@ class Search:
             pair = pair.interior
             candidate = replace(candidate, matrix=improved)
         edges = max(edge_evidence(each, candidate.matrix) for each in {self.pair, pair})
-        transform = Transform(matrices.extract(candidate.matrix, pair.ndim))
+        transform = self._transform(candidate)
         enough = _MIN_INTERIOR_EVIDENCE + _CLEAR_MARGIN
         interior = interior_evidence(pair, transform, enough)
+        result = SearchResult(pair, feature, candidate, edges, interior)
         if self.deformable and interior < enough and edges >= _MIN_EDGE_EVIDENCE:
             _, bent = coarse_deformation(pair, transform, pair.detail_level, progress)
-            interior = max(interior, interior_evidence(pair, bent) / _BENDING_DISCOUNT)
-        return SearchResult(pair, feature, candidate, edges, interior)
+            return result.after_bending(bent)
+        return result
 
     def _far_from(self, best: Candidate, candidates: Iterable[Candidate]) -> list[Candidate]:
         coarse = self.pair.metric(0, "intensity", 100)
@@ -232,8 +251,7 @@ class Search:
             return []
         (candidate,) = interior.refine_shifts(peaks[:1], progress)
         result = self._weigh(interior, "intensity", candidate, progress)
-        transform = Transform(matrices.extract(result.candidate.matrix, interior.ndim))
-        evidence = interior_evidence(interior, transform) - _PEAK_DISCOUNT
+        evidence = interior_evidence(interior, self._transform(result.candidate)) - _PEAK_DISCOUNT
         return [replace(result, interior_evidence=evidence)]
 
     def _among_repeats(self, result: SearchResult, progress: Progress) -> SearchResult:
@@ -251,8 +269,9 @@ class Search:
         if not repeats:
             return result
         # Large, smooth shapes raise peaks by chance, so the highest must have evidence of its own.
-        nearest = self._weigh_shift(result, repeats[0], progress)
-        if nearest.interior_evidence < _MIN_REPEAT_EVIDENCE * result.interior_evidence:
+        # The winner is weighed again, since its evidence may be from other levels.
+        own, nearest = (self._weigh_shift(result, x, progress) for x in (winner, repeats[0]))
+        if nearest.interior_evidence < _MIN_REPEAT_EVIDENCE * own.interior_evidence:
             return result
         ranked = pair.refine_shifts([each.matrix for each in (winner, *repeats)], progress)
         best = ranked[0]

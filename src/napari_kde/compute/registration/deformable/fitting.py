@@ -18,7 +18,7 @@ _KNOT_SPACING = 6
 # The coarsest level has at least this many pixels, by dimension.
 _MIN_PIXELS = {2: 300, 3: 2500}
 # Below this length, in the finest level's pixels, the penalty is on third derivatives, not second.
-_SMOOTHNESS_LENGTH = 12.0
+_SMOOTHNESS_LENGTH = 10.0
 # The penalty's weight at first, its limits, and the limits on the factor by which it changes.
 _FIRST_WEIGHT = {2: 1000.0, 3: 100.0}
 _WEIGHT_LIMITS = (0.01, 1e9)
@@ -26,9 +26,13 @@ _WEIGHT_CHANGE = (0.1, 30.0)
 # Windows overlap and pixels are correlated, so the information overstates the evidence, by about
 # this factor for each dimension.
 _OVERCOUNT = {2: 3.0, 3: 13.0}
+# In a volume most of that is due to what the fixed image does not explain, so the factor is less in
+# proportion where that is below this fraction.
+_TYPICAL_UNEXPLAINED = 0.25
 # Differing contrasts seem to displace edges by up to about this many of the finest level's pixels.
 # A deformation that is no larger is as likely to be that, so it gets a stiffer penalty.
-_ARTIFACT_DISTANCE = {2: 0.3, 3: 0.75}
+_ARTIFACT_DISTANCE = {2: 0.45, 3: 0.75}
+_MAX_ARTIFACT_STIFFENING = 3.5
 # Coarser levels only have to bring the finest within reach, for which they are made softer.
 # A volume's are not: it has pixels enough at every level.
 _COARSE_SOFTENING = {2: 0.33, 3: 1.0}
@@ -46,6 +50,8 @@ _DAMPING_POWER = 5
 _DAMPING = 0.04
 _DAMPING_LENGTH = 3
 _FOLD_WEIGHT = 20.0
+# The images are a close match if the level before explained this fraction of their local variance.
+_CLOSE_MATCH = 0.8
 # A plane is fitted beyond the effort's number of pixels while this fraction of it is explained.
 _WORTH_REFINING = 0.7
 # In a level's pixels, as root mean squares: the longest step, and one that is short enough to stop.
@@ -58,7 +64,8 @@ class Effort:
     """How far a fit goes."""
 
     max_pixels: float  # of the finest level
-    rounds: int  # at each level. The penalty's weight is estimated between them.
+    coarse_rounds: int  # at each level. The penalty's weight is estimated between them.
+    fine_rounds: int
     coarse_steps: int  # in each round
     fine_steps: int
     judged: bool  # whether a coarser level is undone if it lowers the finest level's score
@@ -97,7 +104,7 @@ def fit_deformation(
     previous = None
     for k, part in steps(range(coarsest, finest, -1), subprogress(progress, 0, 0.3)):
         fit = _LevelFit(levels[k], levels.lengths, 2**finest, weight, previous)
-        fit.run(effort.rounds, effort.coarse_steps, coarse_stiffness, part)
+        fit.run(effort.coarse_rounds, effort.coarse_steps, coarse_stiffness, part)
         fit.estimate_weight(coarse_stiffness)
         if judge and not judge.accepts(fit.basis, fit.amplitudes, _MIN_GAIN ** (k - finest - 1)):
             fit.undo(weight)
@@ -105,7 +112,7 @@ def fit_deformation(
         previous = fit
     for k, part in steps(range(finest, -1, -1), subprogress(progress, 0.3, 1)):
         fit = _LevelFit(levels[k], levels.lengths, 2**k, weight, previous)
-        fit.run(effort.rounds, effort.fine_steps, stiffness, part)
+        fit.run(effort.fine_rounds, effort.fine_steps, stiffness, part)
         if fit.explained < _WORTH_REFINING or levels.ndim == 3:
             break
         weight = fit.weight
@@ -171,7 +178,8 @@ class _LevelFit:
             self.start = basis.convert(previous.amplitudes, previous.basis)
         self.amplitudes: np.ndarray = self.start
         self._factors = basis.at(level.positions)
-        self._similarity = level.similarity(_field(level, self._factors, self.start))
+        close = previous is None or previous.explained > _CLOSE_MATCH
+        self._similarity = level.similarity(_field(level, self._factors, self.start), close)
         self._jacobian = Jacobian(basis, 2 if level.ndim == 2 else 1)
         self._pixel_volume = float(level.steps.prod())
         # Each mode's penalty, in the finest level's pixels. A coarser level's pixels are means of
@@ -257,7 +265,10 @@ class _LevelFit:
         ndim = self._level.ndim
         count = ndim * float(determined[penalized].sum())
         roughness = float((self._roughness * self.amplitudes**2).sum()) + 1e-12
-        stiffness *= 1 + (_ARTIFACT_DISTANCE[ndim] * self._finest / (self.distance() + 1e-9)) ** 2
+        artifact = (_ARTIFACT_DISTANCE[ndim] * self._finest / (self.distance() + 1e-9)) ** 2
+        stiffness *= min(1 + artifact, _MAX_ARTIFACT_STIFFENING)
+        if ndim == 3:
+            stiffness *= min((1 - self.explained) / _TYPICAL_UNEXPLAINED, 1)
         estimate = stiffness * _OVERCOUNT[ndim] * count / roughness
         estimate = np.clip(estimate, *np.multiply(self.weight, _WEIGHT_CHANGE))
         self.weight = float(np.clip(estimate, *_WEIGHT_LIMITS))

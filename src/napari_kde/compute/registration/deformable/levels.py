@@ -98,11 +98,11 @@ class Level:
         )
         return values
 
-    def similarity(self, field: np.ndarray) -> Similarity:
+    def similarity(self, field: np.ndarray, close: bool = True) -> Similarity:
         """The measure over the pixels that overlap under a field, which is overwritten."""
         values = self.warp(field, with_gaps=True)
         valid = self._known & ~np.isnan(values)
-        return Similarity(self._fixed, np.where(valid, values, np.float32(0)), valid)
+        return Similarity(self._fixed, np.where(valid, values, np.float32(0)), valid, close)
 
 
 class Levels:

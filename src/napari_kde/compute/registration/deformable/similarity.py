@@ -6,20 +6,25 @@ from .global_information import GlobalInformation
 from .local_information import LocalInformation
 
 # By dimension. A volume's windows have neighbours enough without the global term.
-_GLOBAL_WEIGHT = {2: 0.4, 3: 0.0}
+_GLOBAL_WEIGHT = {2: 0.5, 3: 0.0}
 
 
 class Similarity:
     """The similarity between `fixed` and arrays like `moving`, over the `valid` pixels.
 
-    Values are from −0.5 to 0.5. Locally, the moving value is regressed on the fixed value, its
-    square, and the mean moving value at that fixed value over the whole overlap.
+    Values are from −0.5 to 0.5. Locally, the moving value is regressed on the fixed value and its
+    square. If the images are a `close` match, it is also regressed on the mean moving value at that
+    fixed value over the whole overlap. Otherwise a further regressor would mostly fit noise.
     """
 
-    def __init__(self, fixed: np.ndarray, moving: np.ndarray, valid: np.ndarray) -> None:
+    def __init__(
+        self, fixed: np.ndarray, moving: np.ndarray, valid: np.ndarray, close: bool = True
+    ) -> None:
         self._weight = _GLOBAL_WEIGHT[2 if len(fixed) == 1 else 3]
         self._global = GlobalInformation(fixed, moving, valid, self._weight)
-        features = [fixed, 2 * fixed**2, self._global.conditional_mean(fixed)]
+        features = [fixed, 2 * fixed**2]
+        if close:
+            features.append(self._global.conditional_mean(fixed))
         self.local = LocalInformation(features, valid)
 
     def __call__(self, moving: np.ndarray) -> tuple[float, np.ndarray]:
