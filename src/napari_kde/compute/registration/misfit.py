@@ -21,7 +21,7 @@ _MAX_LEVEL = {2: 3, 3: 1}
 # second and also moves the image by this fraction of its own level's sample spacing.
 _CLEAR_GAIN = 1.1
 _MIN_GAIN = 1.01
-_MIN_DISTANCE = 0.3
+_MIN_DISTANCE = 0.2
 
 
 def coarse_deformation(
