@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..engine.progress import Progress, subprogress
+from ..engine.progress import Progress, cancel_only, subprogress
 from . import matrices
 from .deformable.fitting import Effort, fit_deformation
 from .estimators import Estimator, histogram_information, information_function
@@ -125,7 +125,12 @@ def _bend(winner: SearchResult, swapped: bool, stiffness: float, progress: Progr
     """The spline is always over the fixed image, since resampling and ITK need it that way."""
     pair = winner.pair
     fixed, moving = (pair.sampled, pair.other) if swapped else (pair.other, pair.sampled)
-    matrix = winner.candidate.matrix if swapped else np.linalg.inv(winner.candidate.matrix)
+    matrix = winner.candidate.matrix
+    if winner.feature == "edges":
+        # The intensities share so little that bending could not finish the affine part itself.
+        matrix, _ = pair.finish("edges", matrix, cancel_only(progress))
+    if not swapped:
+        matrix = np.linalg.inv(matrix)
     effort = _BENDING[pair.ndim]
     fit = fit_deformation(fixed.base, moving.base, matrix, effort, stiffness, progress)
     to_moving = Transform(matrices.extract(matrix, pair.ndim), (fit.deformation,))
