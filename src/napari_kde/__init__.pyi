@@ -1308,6 +1308,7 @@ def object_candidates(
     diameter: float | None = None,
     polarity: Literal["bright", "dark"] | None = None,
     rgb: bool | None = None,
+    source_noise: float | None = None,
     channel: int | None = None,
     spatial_ndim: Literal[2, 3] | None = None,
     channel_axis: int | None = None,
@@ -1329,6 +1330,9 @@ def object_candidates(
     rgb : bool, optional
         The channels are red, green and blue, so stains are told apart by their colour. By default,
         for RGB layers.
+    source_noise : float, optional
+        For a denoised image, the standard deviation of the noise that it had. By default, what
+        `denoise` recorded on the layer.
     channel : int, optional
         Use only this channel. By default, the mean of all.
     spatial_ndim : {2, 3}, optional
@@ -1667,6 +1671,7 @@ def segment_objects(
     diameter: float | None = None,
     polarity: Literal["bright", "dark"] | None = None,
     rgb: bool | None = None,
+    source_noise: float | None = None,
     channel: int | None = None,
     spatial_ndim: Literal[2, 3] | None = None,
     channel_axis: int | None = None,
@@ -1698,6 +1703,9 @@ def segment_objects(
     rgb : bool, optional
         The channels are red, green and blue, so stains are told apart by their colour. By default,
         for RGB layers.
+    source_noise : float, optional
+        For a denoised image, the standard deviation of the noise that it had. By default, what
+        `denoise` recorded on the layer.
     channel : int, optional
         Use only this channel. By default, the mean of all.
     spatial_ndim : {2, 3}, optional

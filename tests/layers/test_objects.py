@@ -22,6 +22,18 @@ def test_objects_overlay_their_source_and_let_it_show_through():
     np.testing.assert_allclose(nuclei.features, kde.measure(nuclei))
 
 
+@pytest.mark.parametrize("photons", [3, 400])
+def test_what_denoising_leaves_of_noise_is_no_object(photons):
+    rng = np.random.default_rng(1)
+    empty = Image(rng.poisson(photons, (600, 600)).astype(np.uint16))
+    assert not kde.segment_objects(kde.denoise(empty)).data.any()
+
+    faint = Image(rng.poisson(photons + 2 * photons**0.5 * (TRUTH > 0)).astype(np.uint16))
+    nuclei = kde.segment_objects(kde.denoise(faint))
+    assert nuclei.data.max() == TRUTH.max()
+    assert scenes.overlaps(nuclei.data, TRUTH).min() > 0.7
+
+
 def test_channels_are_segmented_apart_unless_one_is_chosen():
     layer = Image(np.stack([IMAGE, 0 * IMAGE + 5]), axis_labels=("c", "y", "x"), name="a")
     apart = kde.segment_objects(layer)

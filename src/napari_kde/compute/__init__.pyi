@@ -1117,6 +1117,7 @@ def object_candidates(
     diameter: float | None = None,
     polarity: Literal["bright", "dark"] | None = None,
     rgb: bool = False,
+    source_noise: float = 0.0,
     spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
@@ -1137,6 +1138,9 @@ def object_candidates(
     rgb : bool, default False
         The channels are red, green and blue, so stains are told apart by their colour. Other
         channels are averaged.
+    source_noise : float, default 0.0
+        For a denoised image, the standard deviation of the noise that it had. The blobs that
+        denoising leaves of that noise are then not taken for objects.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional
@@ -1445,6 +1449,7 @@ def segment_objects(
     diameter: float | None = None,
     polarity: Literal["bright", "dark"] | None = None,
     rgb: bool = False,
+    source_noise: float = 0.0,
     spacing: Sequence[Any] | None = None,
     channel_axis: int | None = None,
     stack_axes: Sequence[Any] | None = None,
@@ -1479,6 +1484,9 @@ def segment_objects(
     rgb : bool, default False
         The channels are red, green and blue, so stains are told apart by their colour. Other
         channels are averaged.
+    source_noise : float, default 0.0
+        For a denoised image, the standard deviation of the noise that it had. The blobs that
+        denoising leaves of that noise are then not taken for objects.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
     channel_axis : int, optional

@@ -105,7 +105,7 @@ def record(call: Call, result: Any) -> None:
             record(call, each)
     elif isinstance(result, Layer):
         entry = {"call": call.to_python(), "json": call.to_json(), "options": call.options}
-        result.metadata = {METADATA_KEY: entry | {"version": __version__}}
+        result.metadata = result.metadata | {METADATA_KEY: entry | {"version": __version__}}
     elif is_dataclass(result) and not isinstance(result, Registration):  # which is spelled out
         _PROVENANCE[result] = Provenance(call.to_python(), call.to_json(), call.options)
 

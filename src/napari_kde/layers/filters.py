@@ -1,5 +1,6 @@
 """Filters on layers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,14 +20,19 @@ from .operation import compute_options, layer_operation
 from .output_layers import KeepDtype, image_like, is_8_bit_rgb, restore_dtype, with_alpha
 from .readers import LayerRegion, read_channels
 
+SOURCE_NOISE_KEY = "source_noise"
+"""In a denoised layer's metadata: the standard deviation of the noise that was removed."""
+
 # Weights that sum to 1 within this tolerance leave 8-bit values in range, once they are rounded.
 _GAIN_TOLERANCE = 0.001
 # Within this one, the source's contrast limits still suit the result.
 _CONTRAST_TOLERANCE = 0.01
 
 
-def layer_filter(function: Callable[..., Array]) -> Callable[..., Image]:
-    """The console's form of a compute filter."""
+def layer_filter(
+    function: Callable[..., Array], metadata: Callable[[LayerArray], Options] = lambda _: {}
+) -> Callable[..., Image]:
+    """The console's form of a compute filter. `metadata` gives the result's, from the source."""
     name = function.__name__
 
     def body(
@@ -40,6 +46,7 @@ def layer_filter(function: Callable[..., Array]) -> Callable[..., Image]:
         arguments = compute_options(function, layer, options)
         stencil = operation_of(function).stencil(arguments | {"image": layer.image})
         negative, positive = stencil.weight_sums
+        notes = metadata(layer)
         fits = negative == 0 and positive <= 1 + _GAIN_TOLERANCE
 
         def finished(source: LayerArray, values: Array) -> Array:
@@ -58,7 +65,7 @@ def layer_filter(function: Callable[..., Array]) -> Callable[..., Image]:
             levels = [np.asarray(finished(layer, part))]
         same_scale = abs(negative + positive - 1) < _CONTRAST_TOLERANCE
         contrast: Options = {} if same_scale else {"contrast_limits": None}
-        return image_like(layer, levels, name.replace("_", " "), **contrast)
+        return image_like(layer, levels, name.replace("_", " "), metadata=notes, **contrast)
 
     summary, sections = split_docstring(function.__doc__)
     del sections["Parameters"]
@@ -87,6 +94,13 @@ def estimate_noise(layer: LayerArray) -> compute.NoiseModel:
     return compute.estimate_noise(layer.image)
 
 
+def _source_noise(layer: LayerArray) -> Options:
+    """Of the mean of the channels, were each as quiet as the quietest."""
+    noise = compute.estimate_noise(layer.image)
+    level = noise.white_equivalent.min() / math.sqrt(len(noise.channels))
+    return {SOURCE_NOISE_KEY: float(level)} if noise.noisy else {}
+
+
 def _positional_names(function: Callable[..., Any]) -> list[str]:
     return [name for name, x in operation_of(function).parameters.items() if not x.keyword_only]
 
@@ -103,7 +117,7 @@ def _filter_region(
     return part if axis is None else part[(slice(None),) * axis + (slices[axis],)]
 
 
-denoise = layer_filter(compute.denoise)
+denoise = layer_filter(compute.denoise, _source_noise)
 convolve = layer_filter(compute.convolve)
 box = layer_filter(compute.box)
 binomial = layer_filter(compute.binomial)

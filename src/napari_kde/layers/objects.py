@@ -9,6 +9,7 @@ from .. import compute
 from ..compute.engine.operation import operation_of
 from ..compute.engine.options import AUTO, Option, Options
 from ..compute.engine.progress import Progress
+from .filters import SOURCE_NOISE_KEY
 from .layer_array import LayerArray
 from .multiscale import label_levels
 from .operation import compute_options, layer_operation
@@ -22,6 +23,15 @@ _Rgb: TypeAlias = Annotated[
         "The channels are red, green and blue, so stains are told apart by their colour. By "
         "default, for RGB layers.",
         label="RGB",
+        advanced=True,
+    ),
+]
+_SourceNoise: TypeAlias = Annotated[
+    float,
+    Option(
+        "For a denoised image, the standard deviation of the noise that it had. By default, what "
+        "`denoise` recorded on the layer.",
+        at_least=0,
         advanced=True,
     ),
 ]
@@ -42,6 +52,8 @@ def _resolve_defaults(source: LayerArray, options: Options, progress: Progress) 
     own = compute_options(compute.segment_objects, source, options)
     if own["rgb"] is None:
         own["rgb"] = source.rgb and source.image.channels == 3
+    if own["source_noise"] is None:
+        own["source_noise"] = source.layer.metadata.get(SOURCE_NOISE_KEY, 0.0)
     resolved = compute.settings(compute.segment_objects, source.image, **own, progress=progress)
     return {name: value for name, value in resolved.items() if name in options}
 
@@ -72,7 +84,12 @@ def _find_candidates(source: LayerArray, options: Options, progress: Progress) -
 
 @layer_operation(_read, forwards=compute.object_candidates, resolve=_resolve_defaults)
 def object_candidates(
-    layer: LayerArray, *, rgb: _Rgb = AUTO, progress: Progress = None, **options: Any
+    layer: LayerArray,
+    *,
+    rgb: _Rgb = AUTO,
+    source_noise: _SourceNoise = AUTO,
+    progress: Progress = None,
+    **options: Any,
 ) -> ObjectCandidates:
     """Do the slow part of `segment_objects` once, to try its other options quickly.
 
@@ -81,12 +98,18 @@ def object_candidates(
     ObjectCandidates
         Its `labels(...)` gives a layer at once.
     """
-    return _find_candidates(layer, options | {"rgb": rgb}, progress)
+    options |= {"rgb": rgb, "source_noise": source_noise}
+    return _find_candidates(layer, options, progress)
 
 
 @layer_operation(_read, forwards=compute.segment_objects, resolve=_resolve_defaults)
 def segment_objects(
-    layer: LayerArray, *, rgb: _Rgb = AUTO, progress: Progress = None, **options: Any
+    layer: LayerArray,
+    *,
+    rgb: _Rgb = AUTO,
+    source_noise: _SourceNoise = AUTO,
+    progress: Progress = None,
+    **options: Any,
 ) -> Labels:
     """Give each nucleus or similar object a label of its own, with nothing to tune.
 
@@ -97,4 +120,5 @@ def segment_objects(
         shape. `measure` adds intensities.
     """
     choices = {name: options.pop(name) for name in operation_of(ObjectCandidates.labels).options}
-    return _find_candidates(layer, options | {"rgb": rgb}, progress).labels(**choices)
+    options |= {"rgb": rgb, "source_noise": source_noise}
+    return _find_candidates(layer, options, progress).labels(**choices)

@@ -25,6 +25,8 @@ _MAX_BANDING = 3
 # within this fraction of the range. A wider gap is the step between a few photons.
 _PILE_UP = 4
 _MAX_SATURATION_GAP = 0.05
+# Correlated noise is compared with white noise by what each leaves in a square of this side.
+_COMPARED_SIDE = 4
 # A description lists at most this many channels.
 _MAX_LISTED = 4
 # Less correlation than this between channels comes from the detail that they share.
@@ -96,6 +98,12 @@ class NoiseModel:
         ordered = [taps[axis] for axis in self.axes]
         kept = [filtered_variance(channel.autocorrelation, ordered) for channel in self.channels]
         return self.level * np.sqrt(kept)
+
+    @property
+    def white_equivalent(self) -> np.ndarray:
+        """The `level` of the white noise that would disturb small objects as much."""
+        box = np.full(_COMPARED_SIDE, 1 / _COMPARED_SIDE)
+        return _COMPARED_SIDE * self.level_after([np.ones(1), box, box])
 
     def __str__(self) -> str:
         if not self.noisy:

@@ -20,7 +20,7 @@ from .basin_graph import BasinGraph
 from .block_basins import BasinLabeler
 from .grid import WorkingGrid
 from .grouping import merge_basins, object_log_odds
-from .intensity import Calibration
+from .intensity import Calibrate
 from .network import ObjectModel
 
 Split: TypeAlias = Annotated[
@@ -156,17 +156,13 @@ def find_candidates(
     image: ImageArray,
     grid: WorkingGrid,
     model: ObjectModel,
-    white: float | None,
+    calibrate: Calibrate,
     sign: int,
     progress: Progress,
 ) -> ObjectCandidates:
-    """Find the basins of each block, and join them. `white` is from `stain_white`."""
+    """Find the basins of each block, and join them."""
     planes = image.planes
-    calibrations = parallel_map(
-        lambda plane: Calibration.of(image, plane, white),
-        planes,
-        subprogress(progress, 0, _CALIBRATION_TIME),
-    )
+    calibrations = parallel_map(calibrate, planes, subprogress(progress, 0, _CALIBRATION_TIME))
     labeler = BasinLabeler(grid, model, dict(zip(planes, calibrations, strict=True)), sign)
     report = subprogress(progress, _CALIBRATION_TIME, 1)
     blocks = collect_blocks(labeler.label, labeler.tiling, [image], report)

@@ -1,6 +1,8 @@
 """From an image's channels to the intensities that the networks see, in units of the noise."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from scipy import ndimage
@@ -19,8 +21,9 @@ _LOG_OFFSET = 0.03
 _STAIN_NOISE = 0.03
 # The tiles on which a plane's noise is measured, by whether it is a volume.
 _NOISE_TILES = {False: 16, True: 4}
-# Noise is often correlated. What counts is what is left of it in a square of this side.
-_NOISE_SIDE = 4
+# A denoised image is still wrong by about this fraction of the noise that it had. Its errors are
+# smooth blobs, which cannot be told from specimen, and so cannot be measured on it.
+_DENOISING_ERROR = 0.25
 _MAX_NOISE_PER_SPREAD = 1.5
 _MIN_NOISE_PER_RANGE = 0.01
 # Intensities are clipped to this many times the noise, so that their squares fit in float32.
@@ -64,8 +67,7 @@ def _white_noise_level(tiles: np.ndarray) -> float:
         spread = min(median - low, high - median)
         if _MAX_NOISE_PER_SPREAD * spread < channel.sigma:
             return float(max(spread, _MIN_NOISE_PER_RANGE * channel.value_range))
-    box = np.full(_NOISE_SIDE, 1 / _NOISE_SIDE)
-    return _NOISE_SIDE * float(model.level_after([np.ones(1), box, box])[0])
+    return float(model.white_equivalent[0])
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,10 @@ class Calibration:
     noise: float
 
     @classmethod
-    def of(cls, image: ImageArray, plane: Plane, white: float | None) -> "Calibration":
-        """It is measured once for each plane of an image."""
+    def of(
+        cls, image: ImageArray, plane: Plane, white: float | None, source_noise: float = 0.0
+    ) -> "Calibration":
+        """It is measured once for each plane. `source_noise` is what denoising removed from it."""
         key = (cls, plane, white)
         if key not in image.cache:
             part = image.part(plane, image.whole)
@@ -86,7 +90,10 @@ class Calibration:
             tiles = _channels(tiles.swapaxes(0, 1), white).swapaxes(0, 1)
             level = _white_noise_level(tiles) if white is None else _STAIN_NOISE
             image.cache[key] = cls(white, sampling.typical_value(tiles), level)
-        return image.cache[key]
+        measured = image.cache[key]
+        if white is not None:
+            return measured
+        return replace(measured, noise=max(measured.noise, _DENOISING_ERROR * source_noise))
 
     def intensity(self, values: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
         """From values, float32 intensities (channel, z, y, x), and whether each pixel is valid.
@@ -107,6 +114,9 @@ class Calibration:
         for result, channel, offset in zip(out, channels, self.offsets, strict=True):
             _despeckle(result, np.ascontiguousarray(channel), offset, sign / self.noise)
         return out, valid
+
+
+Calibrate: TypeAlias = Callable[[Plane], Calibration]
 
 
 @kernel

@@ -62,7 +62,7 @@ def model_for(grid: WorkingGrid, stained: bool) -> ObjectModel:
 
 @functools.cache
 def fitted_model(kind: ImageKind) -> ObjectModel:
-    """The weights that `tools/fit_objects.py` wrote."""
+    """The weights that `tools/fitting/fit_objects.py` wrote."""
     with (resources.files(__package__) / f"weights/{kind}.npz").open("rb") as file:
         arrays = dict(np.load(file))
     networks = (

@@ -24,7 +24,7 @@ from .blob_votes import MIN_RADIUS, BlobLevel, blob_levels
 from .block_basins import inside_rim, to_working_grid, working_basins
 from .grid import WorkingGrid, whole
 from .grouping import merge_basins, object_log_odds
-from .intensity import Calibration
+from .intensity import Calibrate, Calibration
 from .network import model_for
 from .region_features import mean_contrast
 
@@ -56,7 +56,7 @@ class Trial(NamedTuple):
 
 def estimate_scale(
     image: ImageArray,
-    white: float | None,
+    calibrate: Calibrate,
     sign: int | None,
     radius: float | None,
     progress: Progress,
@@ -65,7 +65,7 @@ def estimate_scale(
     best_trials: dict[int, list[Trial]] = {1: [], -1: []}
     windows = sample_windows(image, _WINDOW_PIXELS[min(image.shape) > 1])
     for plane, region in itertools.islice(windows, _MAX_WINDOWS):
-        window = _Window.read(image, plane, region, white)
+        window = _Window.read(image, plane, region, calibrate(plane))
         own_sign = sign or window.polarity(radius)
         trials = window.trials(own_sign, radius, progress)
         if trials:
@@ -103,12 +103,10 @@ class _Window:
 
     @classmethod
     def read(
-        cls, image: ImageArray, plane: Plane, region: Region, white: float | None
+        cls, image: ImageArray, plane: Plane, region: Region, calibration: Calibration
     ) -> "_Window":
         part = image.part(plane, region).loaded()
-        intensity, valid = Calibration.of(image, plane, white).intensity(
-            part.read((), part.whole), 1
-        )
+        intensity, valid = calibration.intensity(part.read((), part.whole), 1)
         return cls(intensity, valid, part.spacing, list(blob_levels(intensity[0], part.spacing)))
 
     def polarity(self, radius: float | None) -> int:

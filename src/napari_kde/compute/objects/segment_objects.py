@@ -20,7 +20,7 @@ from .candidates import (
     find_candidates,
 )
 from .grid import WorkingGrid
-from .intensity import stain_white
+from .intensity import Calibrate, Calibration, stain_white
 from .network import model_for
 from .scale import estimate_scale
 
@@ -47,8 +47,21 @@ _Rgb: TypeAlias = Annotated[
         advanced=True,
     ),
 ]
+_SourceNoise: TypeAlias = Annotated[
+    float,
+    Option(
+        "For a denoised image, the standard deviation of the noise that it had. The blobs that "
+        "denoising leaves of that noise are then not taken for objects.",
+        at_least=0,
+        advanced=True,
+    ),
+]
 
 _SIGNS = {"bright": 1, "dark": -1}
+
+
+def _calibrator(image: ImageArray, white: float | None, source_noise: float) -> Calibrate:
+    return lambda plane: Calibration.of(image, plane, white, source_noise)
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
@@ -59,9 +72,11 @@ def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -
         return {}
     white = stain_white(image, options["rgb"])
     radius = diameter / 2 if diameter else None
-    sign, estimate = estimate_scale(image, white, _SIGNS.get(polarity), radius, progress)
+    calibrate = _calibrator(image, white, options["source_noise"])
+    sign, estimate = estimate_scale(image, calibrate, _SIGNS.get(polarity), radius, progress)
     if white is not None and sign > 0:  # no stain, but bright objects on a grey background
-        sign, estimate = estimate_scale(image, None, sign, radius, progress)
+        calibrate = _calibrator(image, None, options["source_noise"])
+        sign, estimate = estimate_scale(image, calibrate, sign, radius, progress)
     return {
         "diameter": diameter or float(f"{min(2 * estimate, _MAX_DIAMETER):.2g}"),
         "polarity": "bright" if sign > 0 else "dark",
@@ -80,6 +95,7 @@ def object_candidates(
     diameter: _Diameter = AUTO,
     polarity: _Polarity = AUTO,
     rgb: _Rgb = False,
+    source_noise: _SourceNoise = 0.0,
     progress: Progress = None,
 ) -> ObjectCandidates:
     """Do the slow part of `segment_objects` once, to try its other options quickly.
@@ -101,7 +117,8 @@ def object_candidates(
     if polarity == "bright":
         white = None
     model = model_for(grid, stained=white is not None)
-    return find_candidates(image, grid, model, white, _SIGNS[polarity], progress)
+    calibrate = _calibrator(image, white, source_noise)
+    return find_candidates(image, grid, model, calibrate, _SIGNS[polarity], progress)
 
 
 @image_operation(forwards=object_candidates)
