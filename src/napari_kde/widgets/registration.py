@@ -25,6 +25,7 @@ from .script import Script, Step
 
 _VARIABLE = "registration"
 _JSON = "JSON (*.json)"
+_SYMBOLS = {"pixel": "px", "micrometer": "µm", "micron": "µm", "nanometer": "nm"}
 # Shifts below this fraction of the distance from the origin are rounding errors.
 _NEGLIGIBLE_SHIFT = 1e-5
 
@@ -52,7 +53,8 @@ def pair_arguments(panel: Panel) -> Options:
 
 def summary(registration: Registration) -> str:
     """A registration in a line or two."""
-    unit = (registration.units or ["pixel"])[-1].replace("micrometer", "µm").replace("pixel", "px")
+    unit = (registration.units or ["pixel"])[-1]
+    unit = _SYMBOLS.get(unit, unit)
     negligible = _NEGLIGIBLE_SHIFT * np.abs(registration.centre or 0).max()
     shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in registration.shift)
     model = f"Mirrored {registration.model}" if registration.mirrored else str(registration.model)
