@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tracemalloc
+import weakref
 
 import dask
 import dask.array as da
@@ -232,6 +233,13 @@ def test_a_layer_never_replaces_the_store_that_it_reads(path, read, derive):
     with pytest.raises(ValueError, match="reads from"):
         kde.save(derive(Image(read(path / "0"))), path, overwrite=True)
     assert files(path) == before
+
+
+def test_a_dead_weak_reference_in_a_graph_does_not_stop_saving(path):
+    gone = weakref.proxy(set())
+    lazy = da.from_array(TILE).map_blocks(lambda block, unused=gone: block, dtype=TILE.dtype)
+    kde.save(Image(0 * TILE), path)
+    np.testing.assert_array_equal(kde.save(Image(lazy), path, overwrite=True).data, TILE)
 
 
 def test_a_store_beside_the_source_may_be_replaced(tmp_path):

@@ -5,12 +5,14 @@ import json
 import os
 import re
 import types
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer
+from numba.extending import is_jitted
 
 from .layer_array import layer_levels
 
@@ -20,8 +22,8 @@ _OWN_ATTRIBUTES = {"version", "multiscales", "datasets", "axes", "name"}
 # Thumbnails and view settings, which file managers leave in any folder that they show.
 _FILE_MANAGER_CACHES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
-# Following references beyond these would lead to the whole program.
-_DEAD_ENDS = (type, types.ModuleType, np.ndarray, bytes, int, float, slice, Layer)
+_LINKS_TO_THE_PROGRAM = (type, types.ModuleType, Layer, *weakref.ProxyTypes)
+_PLAIN_DATA = (np.ndarray, bytes, int, float, slice)
 
 
 def check_target(path: Path, layer: Layer, overwrite: bool) -> None:
@@ -94,6 +96,12 @@ def reads(layer: Layer, folder: Path) -> bool:
     return any(path.is_relative_to(folder.resolve()) for path in _source_paths(layer))
 
 
+def _is_dead_end(item: object) -> bool:
+    """Whether it holds no path, or following it would lead to the whole program."""
+    # `isinstance` would look through a weak proxy, whose object may be gone.
+    return issubclass(type(item), _PLAIN_DATA + _LINKS_TO_THE_PROGRAM) or is_jitted(item)
+
+
 def _source_paths(layer: Layer) -> set[Path]:
     """The paths that a layer's data may read from.
 
@@ -105,7 +113,7 @@ def _source_paths(layer: Layer) -> set[Path]:
     pending = layer_levels(layer)
     while pending:
         item = pending.pop()
-        if id(item) in seen or isinstance(item, _DEAD_ENDS):
+        if id(item) in seen or _is_dead_end(item):
             continue
         seen[id(item)] = item
         if isinstance(item, str | os.PathLike):
