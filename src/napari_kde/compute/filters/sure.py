@@ -39,7 +39,7 @@ _HOT_RATIO = 8
 _MIN_RELATIVE_GAIN = 0.004
 _MIN_RISK = 0.05
 # Steps of (size, factor). The long ones pass over the ripples that a hard threshold leaves.
-_MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (0, 4), (0, 1), (0, -1))
+_MOVES = ((0, 2), (0, -2), (-1, 0), (1, 0), (-1, 2), (1, -2), (-2, 4), (0, 4), (0, 1), (0, -1))
 
 # A sample is nearly empty if less than this fraction of its pixels shows detail. Faint spots are
 # then added to it, up to this many for each pixel.
