@@ -117,12 +117,11 @@ def test_closing_the_viewer_ends_the_job(user, held):
 
 
 def test_every_widget_says_what_it_needs_when_there_are_no_layers(user):
+    needs = {"Measure": "needs a Labels layer", "Compute and Save": "where to save"}
     for name in WIDGETS:
         panel = user.open(name)
         panel.run_button.click()
-        assert "Open an image" in panel.status.text() or "where to save" in panel.status.text(), (
-            name
-        )
+        assert needs.get(name, "Open an image") in panel.status.text(), name
         user.viewer.window.remove_dock_widget(panel)
 
 
