@@ -70,6 +70,8 @@ class Tiling:
     min_pixels: int = 1
     # If a result depends on how the image is cut, blocks have this shape and lie on a fixed grid.
     grid: Triple | None = None
+    # Whether blocks of 8 or 16-bit integers are read as such, which saves making floats of them.
+    keeps_integers: bool = False
 
     def covering(self, image: ImageArray, region: Region) -> Region:
         """The region, grown to whole blocks if they lie on a fixed grid."""

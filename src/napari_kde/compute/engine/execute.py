@@ -145,7 +145,8 @@ def reduce_blocks(
         def of_block(block: Block) -> R:
             plane = block.plane if parts[0].stack_axes else ()
             region = relative_region(block.outer, tile)
-            return function(block, *(part.read(plane, region) for part in parts))
+            values = [part.read(plane, region, tiling.keeps_integers) for part in parts]
+            return function(block, *values)
 
         results = (
             parallel_map(of_block, batch, report)
@@ -240,12 +241,13 @@ def _run_pass(
 ) -> None:
     image = images[0]
     dtype = result.dtype
+    keeps_integers = stencil.tiling.keeps_integers
 
     def run(block: Block) -> None:
         out = image.view(result, block.plane, relative_region(block.core, region))
         is_direct = out.flags.c_contiguous and dtype == image.dtype
         buffer = out if is_direct else np.empty(out.shape, image.dtype)
-        values = [each.read(block.plane, block.outer) for each in images]
+        values = [each.read(block.plane, block.outer, keeps_integers) for each in images]
         stencil.for_plane(block.plane).apply(block, buffer, *values)
         if not is_direct:
             store_rounded(out, buffer)

@@ -234,14 +234,20 @@ class ImageArray:
         stack_axes = tuple(k - 1 if k > axis else k for k in self.stack_axes)
         return ImageArray(self.data[(slice(None),) * axis + (0,)], None, stack_axes, self.spacing)
 
-    def read(self, plane: Plane, region: Region) -> np.ndarray:
-        """Contiguous floats, (channel, z, y, x), with NaN where masked. It may be the input."""
+    def read(self, plane: Plane, region: Region, keep_integers: bool = False) -> np.ndarray:
+        """Contiguous floats, (channel, z, y, x), with NaN where masked. It may be the input.
+
+        With `keep_integers`, those of 8 or 16 bits stay as they are, unless there is a mask.
+        """
         values = self.view(self.data, plane, region)
+        dtype = self.dtype
         if self.mask is not None:
-            values = np.where(self.view(self.mask, plane, region), values, self.dtype.type("nan"))
+            values = np.where(self.view(self.mask, plane, region), values, dtype.type("nan"))
+        elif keep_integers and is_short_integer(values.dtype):
+            dtype = values.dtype.newbyteorder("=")
         if is_interleaved(values):
-            return deinterleaved(values, self.dtype)
-        return np.require(values, self.dtype, ["C", "A", "W", "E"])
+            return deinterleaved(values, dtype)
+        return np.require(values, dtype, ["C", "A", "W", "E"])
 
     def per_channel(self, value: PerChannel, name: str) -> np.ndarray:
         """One number for each channel, from an option in intensity units."""
@@ -273,6 +279,11 @@ def _checked_axis(axis: Any, ndim: int, name: str) -> int:
     if not -ndim <= operator.index(axis) < ndim:
         raise ValueError(f"{name} is {axis}, but the array has only {ndim} axes.")
     return int(axis) % ndim
+
+
+def is_short_integer(dtype: np.dtype[Any]) -> bool:
+    """Whether it has 8 or 16 bits, as the counts of cameras do."""
+    return dtype.kind in "iu" and dtype.itemsize <= 2
 
 
 def as_option(values: np.ndarray) -> PerChannel:
