@@ -207,6 +207,8 @@ def test_convolve_is_scipy_s(seed, shape):
         ((9, 2500), (1, 131)),
         ((30, 70, 40), (9, 9, 9)),
         ((3, 9, 40), (25, 25)),
+        ((130, 60), (91, 8)),
+        ((40, 5, 50), (21, 1, 21)),
     ],
 )
 def test_a_large_kernel_is_scipy_s_whatever_the_chunks(shape, side, dtype):
@@ -245,6 +247,26 @@ def test_bilateral_is_opencv_s():
         image, 9, 20, 2
     )
     assert abs(difference)[4:-4, 4:-4].max() < 0.01
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", ">u2"])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [((1, 5), 3), ((7, 1), 5), ((40, 37), 1), ((9, 64), 31), ((190, 200), 181), ((200, 210), 185)],
+)
+def test_box_on_integers_is_the_exact_mean_whatever_the_chunks(shape, size, dtype):
+    limits = np.iinfo(dtype)
+    rng = np.random.default_rng(0)
+    extreme = limits.min or limits.max  # so that sums are as large as they can be
+    image = np.where(rng.random((*shape, 2)) < 0.98, extreme, 7).astype(dtype)
+    sums, counts = (
+        ndimage.uniform_filter(values, (size, size, 1), float, mode="constant")
+        for values in (image, np.ones(image.shape))
+    )
+    result = compute.box(image, size=size, channel_axis=-1)
+    np.testing.assert_allclose(result, sums / counts, rtol=1e-7)
+    lazy = compute.box(da.from_array(image, (70, 33, 1)), size=size, channel_axis=-1)
+    np.testing.assert_array_equal(lazy, result)
 
 
 @pytest.mark.parametrize("size", [5, 41])

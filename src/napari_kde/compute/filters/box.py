@@ -1,15 +1,23 @@
 """The box filter."""
 
+from dataclasses import replace
 from typing import Annotated
+
+import numpy as np
 
 from ..common import window
 from ..common.separable import box_taps, separable
+from ..engine.blocks import Block
 from ..engine.execute import Stencil
-from ..engine.image import ImageArray
+from ..engine.image import ImageArray, is_short_integer
 from ..engine.operation import image_filter
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress
+from .integer_box import integer_box
 from .sure import tune_size
+
+# Running sums are so quick that smaller blocks would cost more than threads save.
+_INTEGER_BLOCK_PIXELS = 3 * 2**18
 
 
 def _resolve_defaults(image: ImageArray, options: Options, progress: Progress) -> Options:
@@ -38,4 +46,14 @@ def box(
     >>> box(np.array([[0, 0, 9, 0, 0]]), size=3)
     array([[0., 3., 3., 3., 0.]])
     """
-    return separable(box_taps(window.radii(image, size / 2)))
+    radii = window.radii(image, size / 2)
+    on_floats = separable(box_taps(radii))
+    if radii[0] or image.mask is not None or not is_short_integer(image.data.dtype):
+        return on_floats
+
+    def apply(block: Block, out: np.ndarray, values: np.ndarray) -> None:
+        method = on_floats.apply if values.dtype.kind == "f" else integer_box
+        method(block, out, values)
+
+    tiling = replace(on_floats.tiling, min_pixels=_INTEGER_BLOCK_PIXELS, keeps_integers=True)
+    return replace(on_floats, apply=apply, tiling=tiling)

@@ -36,8 +36,8 @@ def _checked_weights(weights: ArrayLike, image: ImageArray) -> np.ndarray:
 
 
 def _mirrored(values: np.ndarray, inner: Region, radii: Triple, shape: Sequence[int]) -> np.ndarray:
-    """This many pixels from `radii` before the inner region on, mirrored where the values end."""
-    padded = np.empty((len(values), *shape), values.dtype)
+    """This many floats from `radii` before the inner region on, mirrored where the values end."""
+    padded = np.empty((len(values), *shape), np.promote_types(values.dtype, np.float32))
     z, y, x = (span.start - n for span, n in zip(inner, radii, strict=True))
     _fill_mirrored(padded, values, (z, y, x))
     return padded
@@ -140,6 +140,7 @@ def convolve(
         return window.scatter_weights(block, steps - radii, taps)
 
     z, y, x = (radii + fill_radii).tolist() if may_have_holes else radii
-    tiling = Tiling(block_pixels(len(taps)), (z, y, x), grid=spectral.grid if spectral else None)
+    grid = spectral.grid if spectral else None
+    tiling = Tiling(block_pixels(len(taps)), (z, y, x), grid=grid, keeps_integers=True)
     sums = (float(taps[taps < 0].sum()), float(taps[taps > 0].sum()))
     return Stencil(apply, weigh, tiling, weight_sums=sums)
