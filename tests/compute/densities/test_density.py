@@ -75,6 +75,16 @@ def test_histograms_are_numpy_s():
     )
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", ">u2"])
+def test_a_histogram_of_many_short_integers_is_numpy_s(dtype):
+    image = np.random.default_rng(0).integers(0, 2**16, (800, 700)).astype(dtype)
+    for limits in (None, (10, 200)):
+        density = compute.density(image, bins=19, range=limits, estimator="histogram")
+        counts = np.histogram(image, density.edges)[0]
+        assert l1_distance(density.probability, counts) < 1e-12
+        assert density.outside == image.size - counts.sum()
+
+
 @pytest.mark.parametrize("kernel", naive.KERNELS)
 def test_kernel_estimates_against_their_definition(kernel):
     a, b = np.random.default_rng(0).normal(0, 1, (2, 20, 20))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.blocks import Block, Tiling, block_pixels
 from ..engine.execute import reduce_blocks
-from ..engine.image import ImageArray
+from ..engine.image import ImageArray, is_short_integer
 from ..engine.jit import inline, kernel
 from ..engine.progress import Progress
 from . import interpolants, isocontours
@@ -83,7 +83,8 @@ def pixel_tally(
 ) -> np.ndarray:
     """The number of pixels in each bin, and on each side of the range."""
     size = math.prod(each.count for each in bins)
-    tiling = Tiling(max(_CHEAP_PIXELS, 8 * size))  # so that adding histograms costs little
+    pixels = max(_CHEAP_PIXELS, 8 * size)  # so that adding histograms costs little
+    tiling = Tiling(pixels, keeps_integers=True)
     return reduce_blocks(lambda _, *values: tally_block(bins, values), tiling, images, progress)
 
 
@@ -114,14 +115,22 @@ def tally_block(bins: Sequence[Bins], values: Sequence[np.ndarray]) -> np.ndarra
     """The tally of one block, from each image's (channel, z, y, x) values."""
     shape = [each.count + 2 for each in bins]
     rows = list(map(flat_brightness, values))
-    dtype = np.result_type(*rows)
     counts = np.zeros(math.prod(shape) + 1, np.int64)
+    if len(rows) == 1 and _outnumbers_its_levels(rows[0]):
+        levels = np.iinfo(rows[0].dtype)
+        _count_levels(counts, rows[0], levels.min, levels.max, bins[0].axis)
+        return counts[:-1]
+    dtype = np.result_type(*rows, np.float32)
     _count(
         counts,
         tuple(row.astype(dtype, copy=False) for row in rows),
         tuple(each.axis for each in bins),
     )
     return counts[:-1].reshape(shape)
+
+
+def _outnumbers_its_levels(row: np.ndarray) -> bool:
+    return is_short_integer(row.dtype) and len(row) > 256**row.itemsize
 
 
 @inline
@@ -151,3 +160,14 @@ def _count(counts: np.ndarray, images: tuple[np.ndarray, ...], axes: tuple[Axis,
                 index[i] = appended if abs(value) < math.inf else missing
         for i in range(length):
             counts[np.uint32(index[i])] += 1
+
+
+@kernel
+def _count_levels(counts: np.ndarray, row: np.ndarray, low: int, high: int, axis: Axis) -> None:
+    """As `_count`, for integers from `low` to `high`. The bin of each level is found only once."""
+    by_level = np.zeros(high - low + 1, np.uint32)
+    for i in range(len(row)):
+        by_level[np.uint64(row[i] - low)] += 1
+    for k in range(len(by_level)):
+        if by_level[k]:
+            counts[_bin_of(np.float64(low + k), axis)] += by_level[k]

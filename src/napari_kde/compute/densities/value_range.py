@@ -46,7 +46,8 @@ class _Group(NamedTuple):
 def automatic_range(image: ImageArray, sample: np.ndarray, progress: Progress) -> ValueRange:
     """The range of the image's brightness, given a sorted sample of it."""
     scan = functools.partial(_scan_block, _bulk(sample))
-    table = reduce_blocks(scan, Tiling(2**19, (0, 1, 1)), [image], progress, _combine)
+    tiling = Tiling(2**19, (0, 1, 1), keeps_integers=True)
+    table = reduce_blocks(scan, tiling, [image], progress, _combine)
     groups = [_Group(*row) for row in table[table[:, 0] <= table[:, 1]].tolist()]
     if not groups:
         return 0.0, 0.0
@@ -92,7 +93,8 @@ def _scan_block(bulk: ValueRange, block: Block, values: np.ndarray) -> np.ndarra
     if bulk[0] - margin <= minimum and maximum <= bulk[1] + margin:
         table[0, :2] = minimum, maximum
     else:
-        _group_values(table, values, block.margin, block.shape, bulk)
+        floats = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
+        _group_values(table, floats, block.margin, block.shape, bulk)
     return table
 
 
