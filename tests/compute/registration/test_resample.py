@@ -71,6 +71,23 @@ def test_short_integers_are_interpolated_as_their_floats_are(dtype, shape):
     )
 
 
+@pytest.mark.parametrize("interpolation", ["nearest", "linear"])
+@pytest.mark.parametrize("angle", [0, 0.3, 60, 90, 180])
+@pytest.mark.parametrize("crop", [np.s_[:], np.s_[:2, 3:5], np.s_[::-1, 9:40], np.s_[:, :60:2]])
+def test_integers_that_are_read_in_place_give_what_floats_do(interpolation, angle, crop):
+    image = np.random.default_rng(0).integers(0, 2**16, (30, 512), "u2")[crop]
+    matrix = scenes.motion(1.7 * scenes.turn(angle), (0.3, 0.4), image.shape)
+    matrix[:2, 2] += 15
+    options = {"shape": tuple(np.add(image.shape, 30)), "interpolation": interpolation, "fill": 0}
+    np.testing.assert_array_equal(
+        compute.resample(image, matrix, **options),
+        compute.resample(image.astype("f4"), matrix, **options),
+    )
+    np.testing.assert_array_equal(
+        compute.resample(image, np.eye(3), interpolation=interpolation), image
+    )
+
+
 @pytest.mark.parametrize("shift", [-1e30, -1e9, 1e9, 1e30])
 def test_an_image_that_lies_far_away_covers_nothing(shift):
     moved = compute.resample(np.ones((20, 20)), scenes.motion(scenes.turn(30), shift, (20, 20)))

@@ -1,6 +1,7 @@
 """Resampling an image onto another grid, block by block."""
 
 import functools
+import math
 import numbers
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeAlias
@@ -11,14 +12,13 @@ from ..common.nearest import filled_from_nearest
 from ..engine.arrays import Array, ArrayLike
 from ..engine.blocks import Block, Tiling, make_blocks
 from ..engine.execute import assemble_blocks
-from ..engine.image import ImageArray, Region, by_channel
+from ..engine.image import ImageArray, Region, by_channel, is_short_integer
 from ..engine.operation import image_operation
 from ..engine.options import Option, PerChannel
 from ..engine.progress import Progress
 from ..engine.tasks import BlockTask, Crop
 from . import matrices
 from .pyramid import lattice_points
-from .reading import clipped_region
 from .registration import Registration
 from .transform import Transform
 from .warp_kernels import Lines, Source
@@ -152,13 +152,14 @@ def _checked_fill(image: ImageArray, fill: PerChannel | None, dtype: np.dtype[An
 def _source_region(image: ImageArray, block: Block, inverse: Transform, radius: int) -> Region:
     """The part of the image that a block of the result depends on. It is never empty."""
     core = block.core[-image.ndim :]
-    first = np.array([span.start for span in core])
-    last = np.array([span.stop - 1 for span in core])
-    ends = np.zeros((2, 3))
-    ends[:, -image.ndim :] = inverse.bounds(first, last)
-    return clipped_region(
-        np.floor(ends[0]) - radius, np.ceil(ends[1]) + radius + 1, np.array(image.shape)
-    )
+    bounds = inverse.bounds([span.start for span in core], [span.stop - 1 for span in core])
+    spans = [slice(0, 1)] * (3 - image.ndim)
+    for low, high, length in zip(*bounds, image.shape[-image.ndim :], strict=True):
+        start = min(max(math.floor(low) - radius, 0), length - 1)
+        stop = min(max(math.ceil(high) + radius + 1, start + 1), length)
+        spans.append(slice(start, stop))
+    z, y, x = spans
+    return z, y, x
 
 
 def _block_lines(block: Block, inverse: Transform, box: Region) -> Lines:
@@ -194,7 +195,7 @@ def _resample_block(
     elif known is not None and interpolation == "cubic":
         values = filled_from_nearest(values, known)
     for channel, target, beyond in zip(values, out, fill, strict=True):
-        _source(channel, interpolation, fill.dtype).sample(lines, target, beyond)
+        _source(channel, lines, interpolation, fill.dtype).sample(lines, target, beyond)
     if known is None:
         return
 
@@ -208,11 +209,14 @@ def _resample_block(
     np.copyto(out, by_channel(fill), where=~covered)
 
 
-def _source(channel: np.ndarray, interpolation: Interpolation, dtype: np.dtype[Any]) -> Source:
+def _source(
+    channel: np.ndarray, lines: Lines, interpolation: Interpolation, dtype: np.dtype[Any]
+) -> Source:
     if interpolation == "nearest":
-        return Source.nearest(channel.astype(dtype, copy=False))
+        return Source.nearest(lines.laid_out(channel.astype(dtype, copy=False)))
     if interpolation == "linear":
-        return Source.linear(channel, dtype)
+        is_read_in_place = len(channel) == 1 and is_short_integer(channel.dtype)
+        return Source.linear(lines.laid_out(channel) if is_read_in_place else channel, dtype)
     return Source.cubic(channel, dtype)
 
 

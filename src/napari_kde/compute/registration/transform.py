@@ -47,7 +47,7 @@ class Transform:
             moved = deformation.apply(moved)
         return matrices.map_points(self.matrix, moved).reshape(points.shape)
 
-    def bounds(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, low: npt.ArrayLike, high: npt.ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest corner of a box that holds the image of this box."""
         corners = matrices.box_corners(low, high)
         for deformation in self.deformations:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import simd
-from ..engine.image import Triple
+from ..engine.image import Triple, is_short_integer
 from ..engine.jit import inline, kernel
 from ..engine.padding import round_up_to_vectors
 from ..engine.simd import Vector
@@ -23,6 +23,10 @@ _HALF = _ONE // 2
 # In pixels. Positions are clipped to this, so that no sum of two overflows.
 _FARTHEST = 2.0**25
 _LINES_AHEAD = 8
+# From this many rows for each point of a line, a copy takes less time than the cache misses.
+_STEEP = 0.7
+_ALIASING_BYTES = 1024
+_CACHE_LINE_BYTES = 64
 _SPLINE_POLE = math.sqrt(3) - 2
 # Along a row, a spline's filter reaches 15 pixels, by when it has fallen to 1e-9. Its first stage
 # is run for one vector beyond each end of the row, and reads a little further.
@@ -50,6 +54,21 @@ class Lines(NamedTuple):
         origins[:, 3 - points.shape[1] :] = points
         return cls(origins, 1, np.zeros((2, 3)))
 
+    def laid_out(self, array: np.ndarray) -> np.ndarray:
+        """A (z, y, x) array, or a copy of it if these lines would keep missing the cache.
+
+        Rows that are a large power of two apart share a few places in the cache, which a steep line
+        overfills. The copy's rows are an odd number of cache lines apart.
+        """
+        if abs(self.steps[1, 1]) < _STEEP or array.strides[1] % _ALIASING_BYTES:
+            return array
+        depth, height, width = array.shape
+        cache_lines = math.ceil(width * array.itemsize / _CACHE_LINE_BYTES) | 1
+        row = cache_lines * _CACHE_LINE_BYTES // array.itemsize
+        copy = np.empty((depth, height, row), array.dtype)[..., :width]
+        copy[...] = array
+        return copy
+
 
 class Source(NamedTuple):
     """An array as the kernel reads it. How it was made decides how it is interpolated."""
@@ -60,23 +79,30 @@ class Source(NamedTuple):
     taps: tuple[int, ...]  # the pixels that a point depends on, from the one at or before it
     origin: int  # where the first tap of the first pixel lies in the values
     last: int  # the last place at which any first tap can lie
+    is_padded: bool = True  # whether the taps of a point near the border all exist
 
     @classmethod
     def nearest(cls, array: np.ndarray) -> "Source":
         """As unsigned integers, so dtypes of one size share a kernel. A crop is not copied."""
-        if not array.flags.aligned or any(n < 0 or n % array.itemsize for n in array.strides):
-            array = array.copy()
-        memory, (z, y, x) = _memory(array.view(f"u{array.itemsize}"))
-        memory.flags.writeable = False  # or read-only input would need a kernel of its own
+        memory, (z, y, x) = _source_memory(array.view(f"u{array.itemsize}"))
         depth, height, width = array.shape
         strides = (z, y, x) if depth > 1 else (y, x)
         return cls(memory, (depth, height, width), strides, (0,), 0, len(memory) - 1)
 
     @classmethod
     def linear(cls, array: np.ndarray, dtype: Any = np.float32) -> "Source":
-        """For samples of this dtype. Short integers stay so, which halves the memory to read."""
-        is_short = array.dtype.kind in "iu" and array.itemsize <= 2
-        return cls._padded(array, (0, 1), array.dtype.newbyteorder("=") if is_short else dtype)
+        """For samples of this dtype. Short integers stay so, and a plane of them is not copied."""
+        if not is_short_integer(array.dtype):
+            return cls._padded(array, (0, 1), dtype)
+        native = array.dtype.newbyteorder("=")
+        depth, height, width = array.shape
+        if depth > 1 or height == 1 or width == 1:
+            return cls._padded(array, (0, 1), native)
+        if array.strides[2] != array.itemsize or array.dtype != native:
+            array = array.astype(native, order="C")
+        memory, (_, y, x) = _source_memory(array)
+        last = len(memory) - 1 - y - x
+        return cls(memory, (depth, height, width), (y, x), (0, 1), 0, last, is_padded=False)
 
     @classmethod
     def smooth(cls, array: np.ndarray, dtype: Any = np.float32) -> "Source":
@@ -146,11 +172,20 @@ def _memory(array: np.ndarray) -> tuple[np.ndarray, list[int]]:
     return np.lib.stride_tricks.as_strided(array, (length,), (array.itemsize,)), strides
 
 
+def _source_memory(array: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """`_memory` of any array. It is a copy only if the kernel could not step through the array."""
+    if not array.flags.aligned or any(n < 0 or n % array.itemsize for n in array.strides):
+        array = array.copy()
+    memory, strides = _memory(array)
+    memory.flags.writeable = False  # or read-only input would need a kernel of its own
+    return memory, strides
+
+
 @inline
-def _clip_line(begin: int, end: int, start: int, step: int, length: int) -> tuple[int, int]:
-    """Those of the points from `begin` to `end` whose nearest pixel along one axis exists."""
-    first = -_HALF - start
-    last = length * _ONE - _HALF - 1 - start
+def _clip_line(begin: int, end: int, start: int, step: int, low: int, high: int) -> tuple[int, int]:
+    """Those of the points from `begin` to `end` that lie from `low` to `high` along one axis."""
+    first = low - start
+    last = high - start
     if step > 0:
         return max(begin, -(-first // step)), min(end, last // step + 1)
     if step < 0:
@@ -161,6 +196,20 @@ def _clip_line(begin: int, end: int, start: int, step: int, length: int) -> tupl
 @inline
 def _point(start: Triple, step: Triple, number: int) -> Triple:
     return start[0] + number * step[0], start[1] + number * step[1], start[2] + number * step[2]
+
+
+@inline
+def _highest_inner(length: int) -> int:
+    """The last position that has a pixel after it. In float32, its fraction rounds to 1."""
+    return (length - 1) * _ONE - 1
+
+
+@inline
+def _moved_inside(point: Triple, shape: Triple) -> Triple:
+    """The nearest point of a plane that has all four of its neighbours."""
+    y = min(max(point[1], 0), _highest_inner(shape[1]))
+    x = min(max(point[2], 0), _highest_inner(shape[2]))
+    return point[0], y, x
 
 
 @inline
@@ -199,16 +248,34 @@ def _sample(
         begin = 0
         end = len(row)
         for axis in range(3):
-            begin, end = _clip_line(begin, end, start[axis], step[axis], source.shape[axis])
-        origin = (start[0] + rounding, start[1] + rounding, start[2] + rounding)
-        # Apart, the two loops have short chains of steps that wait for one another.
-        for i in range(begin, end, LANES):
-            store_indices(indices, i, source, _point(origin, step, i), step)
-        for i in range(begin, end, LANES):
-            # A processor does not foresee a slanting line, nor the next row of a block.
-            simd.prefetch(out, first + _LINES_AHEAD * stride + i)
-            simd.prefetch(source.values, indices[np.uint64(i)] + ahead)
-            store_samples(row, indices, i, source, _point(origin, step, i), step)
+            highest = source.shape[axis] * _ONE - _HALF - 1  # a pixel covers half a step each way
+            begin, end = _clip_line(begin, end, start[axis], step[axis], -_HALF, highest)
+        inner_begin = begin
+        inner_end = end
+        if not source.is_padded:
+            for axis in range(1, 3):
+                highest = _highest_inner(source.shape[axis])
+                inner_begin, inner_end = _clip_line(
+                    inner_begin, inner_end, start[axis], step[axis], 0, highest
+                )
+        # The inner points are one run. Each of the others is moved inside, as a run of its own.
+        done = begin
+        while done < end:
+            if inner_begin <= done < inner_end:
+                stop = inner_end
+                origin = (start[0] + rounding, start[1] + rounding, start[2] + rounding)
+            else:
+                stop = done + 1
+                origin = _point(_moved_inside(_point(start, step, done), source.shape), step, -done)
+            # Apart, the two loops have short chains of steps that wait for one another.
+            for i in range(done, stop, LANES):
+                store_indices(indices, i, source, _point(origin, step, i), step)
+            for i in range(done, stop, LANES):
+                # A processor does not foresee a slanting line, nor the next row of a block.
+                simd.prefetch(out, first + _LINES_AHEAD * stride + i)
+                simd.prefetch(source.values, indices[np.uint64(i)] + ahead)
+                store_samples(row, indices, i, source, _point(origin, step, i), step)
+            done = stop
         for i in range(min(begin, len(row))):
             row[np.uint64(i)] = fill
         for i in range(max(begin, end), len(row)):

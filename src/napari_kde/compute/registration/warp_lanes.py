@@ -76,7 +76,7 @@ class _Lanes:
         """Of each point's first tap. Points past the end of the line are kept within memory."""
         builder = self._builder
         strides = self._strides
-        if self._taps > 1:  # a padded copy is contiguous, which saves a multiplication
+        if self._taps > 1:  # such a source is contiguous along x, which saves a multiplication
             strides = [*strides[:-1], _LONGS.element(1)]
         index = self._splat(self._source["origin"])
         for position, stride in zip(self._positions, strides, strict=True):
@@ -123,12 +123,19 @@ class _Lanes:
     def _linear(self, addresses: list[Any], fractions: list[Any]) -> Any:
         """Along the last axes, one for each of the fractions."""
         builder = self._builder
+        fraction = fractions[0]
         if len(fractions) == 1:
-            before, after = self._pairs(addresses, fractions[0].type)
-        else:
-            before = self._linear(addresses, fractions[1:])
-            after = self._linear(self._next(addresses, -len(fractions)), fractions[1:])
-        return builder.fadd(before, builder.fmul(fractions[0], builder.fsub(after, before)))
+            before, after = self._pairs(addresses, fraction.type)
+            return self._between(before, after, fraction)
+        before = self._linear(addresses, fractions[1:])
+        after = self._linear(self._next(addresses, -len(fractions)), fractions[1:])
+        # The last row of a plane without padding is reached from the one before, and must be exact.
+        is_after = builder.fcmp_ordered("==", fraction, fraction.type([1.0] * LANES))
+        return builder.select(is_after, after, self._between(before, after, fraction))
+
+    def _between(self, before: Any, after: Any, fraction: Any) -> Any:
+        builder = self._builder
+        return builder.fadd(before, builder.fmul(fraction, builder.fsub(after, before)))
 
     def _pairs(self, addresses: list[Any], floats: Any) -> list[Any]:
         """The value at each address, and the one after it."""
