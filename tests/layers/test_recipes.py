@@ -1,5 +1,6 @@
 """Recipes: each is compared with the same calls, written out by hand for another image."""
 
+import contextlib
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from napari.layers.utils.stack_utils import stack_to_images
 
 import napari_kde as kde
 import scenes
+from napari_kde.compute.engine.threads import single_threaded
 from napari_kde.layers.call import Call
 from napari_kde.layers.encoding import decode, encode
 
@@ -99,6 +101,17 @@ def test_an_edit_counts_only_for_what_was_made_after_it(edit, lazy):
         with pytest.raises(ValueError, match=r"'a box' was (edited|moved) by hand"):
             kde.Recipe.of(result)
     assert kde.Recipe.of(after, ignore_edits=True) == kde.Recipe.of(before)
+
+
+@pytest.mark.parametrize("threads", [contextlib.nullcontext, single_threaded])
+def test_an_edit_shows_in_a_result_whose_checksum_was_begun_early(threads):
+    with threads():
+        smooth = kde.box(Image(np.tile(A, (20, 20)), name="a"), size=3)
+    assert smooth.data.nbytes > 2**21
+    assert repr(kde.Recipe.of(smooth)) == "<Recipe: box>"
+    smooth.data[-1, -1] += 1
+    with pytest.raises(ValueError, match="'a box' was edited"):
+        kde.Recipe.of(smooth)
 
 
 def test_labels_and_calibration_are_set_where_the_user_set_them():

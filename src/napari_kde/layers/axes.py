@@ -132,5 +132,7 @@ def _label(layer: Layer, axis: int) -> str:
 
 
 def _longer_than_one(layer: Layer, axes: Sequence[int]) -> list[int]:
+    if not axes:  # napari is slow to work out an extent
+        return []
     first, last = layer.extent.data
     return [axis for axis in axes if last[axis] > first[axis]]

@@ -15,7 +15,7 @@ from ..compute import Registration
 from ..compute.engine.operation import Operation, operation_of
 from ..compute.engine.options import Options, Parameter
 from ..compute.engine.progress import Progress, cancel_only
-from .encoding import METADATA_KEY, encode, is_finite_row, plain
+from .encoding import METADATA_KEY, encode, is_finite_row, is_literal, plain
 from .history import record_history
 
 
@@ -136,6 +136,8 @@ def _python(value: Any, variables: Mapping[Call, str], frozen: Mapping[Call, Opt
     def joined(*items: Any) -> str:
         return ", ".join(_python(item, variables, frozen) for item in items)
 
+    if is_literal(value):
+        return repr(value)
     match value := _plain(value):
         case Call():
             return variables.get(value) or value.to_python(variables, frozen)

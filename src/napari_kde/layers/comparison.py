@@ -1,7 +1,7 @@
 """Ways to judge a registration: an overlay, a checkerboard, and joint densities."""
 
 import contextlib
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import dask.array as da
 import numpy as np
@@ -63,7 +63,12 @@ def _tinted(layer: Image, color: str, blending: str) -> Image:
         if stained.size:
             low = background - _STAIN_HEADROOM * (background - float(np.median(stained)))
             high = background
-    appearance = {"colormap": colormap, "blending": blending, "opacity": 1.0, "rgb": False}
+    appearance: dict[str, Any] = {
+        "colormap": colormap,
+        "blending": blending,
+        "opacity": 1.0,
+        "rgb": False,
+    }
     return image_like(array, values, f"({color})", True, contrast_limits=(low, high), **appearance)
 
 

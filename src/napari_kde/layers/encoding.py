@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,13 @@ def plain(value: Any) -> Any:
     return list(value) if isinstance(value, range) else value
 
 
+def is_literal(value: Any) -> bool:
+    """Whether it is its own JSON and its own Python, as most options are. This is quick to tell."""
+    return type(value) in (str, int, bool, NoneType) or (
+        type(value) is float and math.isfinite(value)
+    )
+
+
 def is_finite_row(value: Any) -> bool:
     """Whether it is a list of plain, finite numbers, which is its own JSON and its own Python."""
     is_numbers = isinstance(value, list) and set(map(type, value)) <= {int, float}
@@ -34,6 +42,8 @@ def encode(value: Any, reference: Callable[[Any], Any] = lambda _: None) -> Any:
 
     `reference` gives the JSON of the values that the caller knows, such as layers, or else None.
     """
+    if is_literal(value):
+        return value
     if (known := reference(value)) is not None:
         return known
     match value := plain(value):

@@ -74,7 +74,7 @@ class Foreground:
         if source.layer_channel_axis is not None:
             values = np.expand_dims(values, source.layer_channel_axis)
             values = np.broadcast_to(values, source.shape)
-        appearance = {"rgb": False, "contrast_limits": (0, 1), "colormap": "magma"}
+        appearance: Options = {"rgb": False, "contrast_limits": (0, 1), "colormap": "magma"}
         return image_like(source, [values], "probability", False, **appearance)
 
 

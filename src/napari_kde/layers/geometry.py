@@ -46,7 +46,8 @@ def ellipse_outline(corners: np.ndarray) -> np.ndarray:
 
 def submatrix(matrix: np.ndarray, axes: Sequence[int]) -> np.ndarray:
     """The matrix of these axes alone."""
-    return matrix[np.ix_([*axes, -1], [*axes, -1])]
+    kept = [*axes, -1]
+    return matrix.take(kept, axis=0).take(kept, axis=1)
 
 
 def with_submatrix(matrix: np.ndarray, axes: Sequence[int], part: np.ndarray) -> np.ndarray:

@@ -37,6 +37,8 @@ def level_geometry(layer: Layer, level: int | None) -> tuple[tuple[int, ...], np
     if (level or 0) >= len(levels):
         raise ValueError(f"level is {level}, and layer {layer.name!r} has only {len(levels)}.")
     shape = tuple(levels[level or 0].shape[: layer.ndim])
+    if not level:
+        return shape, np.eye(layer.ndim + 1)
     factors = np.divide(levels[0].shape[: layer.ndim], np.maximum(shape, 1))
     return shape, scale_and_shift(factors, (factors - 1) / 2)
 

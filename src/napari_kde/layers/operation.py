@@ -12,6 +12,7 @@ from ..compute.engine.operation import Operation, Resolver, describe, operation_
 from ..compute.engine.options import AUTO, Option, Options, Parameter
 from ..compute.engine.progress import Progress
 from .call import Call, record
+from .checksums import early_checksums
 from .history import record_history
 from .layer_array import LayerArray
 from .regrid import companion, resample_onto
@@ -25,7 +26,8 @@ class LayerOperation(Operation):
     def run(self, arguments: Options) -> Any:
         # Only here are the user's arguments known apart from the automatic values.
         recording = replace(self, record=functools.partial(self._record, arguments))
-        return Operation.run(recording, arguments)
+        with early_checksums(allowed=self.repeatable):
+            return Operation.run(recording, arguments)
 
     @property
     def repeatable(self) -> bool:

@@ -12,6 +12,7 @@ from napari.utils import resize_dask_cache
 from ..compute.engine.arrays import Array, reads_a_store
 from ..compute.engine.options import Option, Options
 from ..compute.engine.rounding import rounded_to
+from .checksums import begin_checksum
 from .layer_array import LayerArray
 
 KeepDtype: TypeAlias = Annotated[
@@ -32,6 +33,7 @@ def new_layer(kind: type[Layer], levels: Sequence[Array], **arguments: Any) -> L
         _forget_cached_chunks()
         # napari caches no chunk of a store, which may be edited. Nor must it cache their results.
         arguments["cache"] = not reads_a_store(levels[0])
+    begin_checksum(levels[0])  # napari takes milliseconds to make a layer, on one core
     multiscale = len(levels) > 1
     data = list(levels) if multiscale else levels[0]
     arguments["multiscale"] = multiscale
@@ -54,12 +56,23 @@ def _forget_cached_chunks() -> None:
 
 
 def image_like(
-    source: LayerArray, levels: Sequence[Array], suffix: str, same_scale: bool = True, **more: Any
+    source: LayerArray,
+    levels: Sequence[Array],
+    suffix: str,
+    same_scale: bool = True,
+    geometry: Options | None = None,
+    **more: Any,
 ) -> Image:
-    """An Image on the source's grid. With values on the `same_scale`, it looks like the source."""
+    """An Image on the source's grid, or with that `geometry`.
+
+    With values on the `same_scale`, it looks like the source.
+    """
     layer = source.layer
     inherits = same_scale and isinstance(layer, Image)
-    arguments = source.geometry | {"rgb": source.rgb, "name": f"{layer.name} {suffix}"}
+    arguments = (geometry or source.geometry) | {
+        "rgb": source.rgb,
+        "name": f"{layer.name} {suffix}",
+    }
     if inherits:
         arguments |= {name: getattr(layer, name) for name in _APPEARANCE}
     image = new_layer(Image, levels, **arguments | more)

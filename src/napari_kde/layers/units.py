@@ -51,6 +51,9 @@ def conversion(layer: Layer, axes: Sequence[int], units: Sequence[Any], owner: s
     factors = []
     for axis, unit in zip(axes, units, strict=True):
         own = layer.units[axis]
+        if type(unit) is type(own) and unit == own:  # the usual case needs no slow questions
+            factors.append(1.0)
+            continue
         try:
             wanted = type(own)(unit)
         except pint.PintError:

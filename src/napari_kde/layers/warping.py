@@ -101,7 +101,7 @@ def same_kind(
     layer = source.layer
     if isinstance(layer, Image):
         noise = {key: x for key, x in layer.metadata.items() if key == SOURCE_NOISE_KEY}
-        return image_like(source, levels, suffix, metadata=noise, **geometry)
+        return image_like(source, levels, suffix, geometry=geometry, metadata=noise)
     own = {"features": layer.features.copy(), "colormap": layer.colormap}
     labels = new_layer(Labels, levels, name=f"{layer.name} {suffix}", **own, **geometry)
     return with_moved_centroids(labels, layer, registrations, source.spatial_axes)
@@ -118,9 +118,9 @@ def with_moved_centroids(
     There is one registration for all objects, or one for each frame.
     """
     names = {centroid_name(source, axis): centroid_name(result, axis) for axis in spatial}
-    table = source.features.copy()
-    if not names.keys() <= set(table):
+    if not names.keys() <= set(source.features):
         return result
+    table = source.features.copy()
     world_units = registrations[0].units or units.common_units(source, spatial)
     before, after = (
         units.conversion(layer, spatial, world_units, "the registration")

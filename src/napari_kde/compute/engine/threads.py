@@ -35,6 +35,17 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS - 1, "napari-kde")
 
 
+def started(function: Callable[[], R]) -> Callable[[], R]:
+    """Begin `function` on a free thread. The returned function gives its result.
+
+    It runs only once. If no thread has begun it, it runs when its result is asked for.
+    """
+    if _single_threaded.get() or numba.config.NUMBA_NUM_THREADS == 1:
+        return functools.cache(function)
+    future = _pool(os.getpid()).submit(function)
+    return functools.cache(lambda: function() if future.cancel() else future.result())
+
+
 def parallel_map(
     function: Callable[[T], R], items: Sequence[T], progress: Progress = None
 ) -> list[R]:
