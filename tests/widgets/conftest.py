@@ -14,9 +14,20 @@ class User:
         self.viewer, self.qtbot, self.notices = viewer, qtbot, []
 
     def open(self, name, **values):
-        _, panel = self.viewer.window.add_plugin_dock_widget("napari-kde", name)
+        window = self.viewer.window
+        panel = window.dock_widgets.get(f"{name} (KDE)")
+        if panel is None:
+            _, panel = window.add_plugin_dock_widget("napari-kde", name)
         self.set(panel, **values)
         return panel
+
+    def choose_in_menu(self, name):
+        """Under Plugins > KDE, where a dock gets another title than from a script."""
+        menu = self.viewer.window.plugins_menu
+        menu.aboutToShow.emit()
+        (own,) = [action.menu() for action in menu.actions() if action.text() == "KDE"]
+        (action,) = [x for x in own.actions() if x.text().removesuffix(" (KDE)") == name]
+        action.trigger()
 
     def set(self, panel, **values):
         for name, value in values.items():

@@ -28,7 +28,7 @@ def test_what_was_done_in_widgets_is_repeated_on_the_folder(user, plate):
     size = int(user.viewer.layers[-1].features["pixels"].median())
     objects.live_form.fields["min_size"].value = size
     user.wait(objects)
-    seen = user.open("Measure").view.table
+    seen = user.open("Measure", images=user.viewer.layers[:2]).view.table
     assert 0 < len(seen) < 6
 
     panel = user.open("Batch")
@@ -136,3 +136,19 @@ def test_the_reference_follows_the_example_unless_the_user_chose_it(user, tmp_pa
     assert panel.form["inputs"] == {"reference": first}
     user.viewer.window.remove_dock_widget(panel)
     assert user.open("Batch").form["inputs"] == {"reference": second}
+
+
+def test_a_steady_movie_is_shown_without_its_drifting_original(user, tmp_path):
+    scene = scenes.noisy_photograph((120, 120))
+    frames = np.stack([scene[step : step + 96, :96] for step in (0, 4, 8)])
+    tifffile.imwrite(tmp_path / "a.tif", frames, photometric="minisblack")
+    user.viewer.open(tmp_path / "a.tif", plugin="napari")
+    drift = user.open("Correct Drift", crop=True)
+    user.press(drift, "Run")
+    assert drift.status.text() == "All 3 frames are reliable."
+    panel = user.open("Batch")
+    user.press(panel, "Run")
+    panel.show_file(0)
+    user.wait(panel)
+    raw, steady = user.viewer.layers[-2:]
+    assert (raw.name, raw.visible, steady.visible) == ("a image", False, True)

@@ -16,6 +16,7 @@ import napari_kde as kde
 import scenes
 from napari_kde.widgets import density_panel
 from napari_kde.widgets.plots.axes import ticks
+from napari_kde.widgets.plots.densities import DensityPlot
 
 NAME = "<b>$x_$ & =1+1"
 
@@ -102,6 +103,7 @@ def test_a_colocalisation_figure_holds_its_coefficients_and_thresholds_drag(user
     user.drag(panel, (x, y + 25), (x + 15, y + 25), (x + 30, y + 25))
     result = user.replay(panel, a, b)[1]["colocalization"]
     assert result.thresholds == pytest.approx((x + 30, y), abs=3)
+    assert result.thresholds[0] == round(result.thresholds[0], 1)
     assert not panel.plot.shapes
     for suffix in ("svg", "png", "pdf"):
         panel.plot.export(tmp_path / f"figure.{suffix}")
@@ -212,3 +214,32 @@ def test_the_plot_is_of_the_channel_in_view(user):
     user.set(panel, channel=0)
     user.viewer.dims.set_current_step(0, 2)
     assert panel.form["channel"] == 0
+
+
+@pytest.mark.parametrize("was_open", [False, True])
+def test_measuring_a_stain_uses_the_density_plot_of_the_plugins_menu(user, was_open):
+    user.viewer.open_sample("napari-kde", "tissue")
+    if was_open:
+        user.choose_in_menu("Density Plot")
+    stains = user.open("Separate Stains")
+    user.press(stains, "Run")
+    user.press(stains, "Measure the stained area")
+    user.choose_in_menu("Density Plot")  # which hides it
+    (title,) = [x for x in user.viewer.window.dock_widgets if x.startswith("Density Plot")]
+    user.press(stains, "Measure the stained area")
+    panel = user.viewer.window.dock_widgets[title]
+    user.wait(panel)
+    assert panel.isVisible()
+    assert panel.selections.view.table["from"].item() == 0.2
+
+
+def test_a_low_plot_shortens_only_its_upright_label_and_keeps_the_name_and_the_unit(qtbot):
+    canvas = DensityPlot(None, height=210)
+    qtbot.addWidget(canvas)
+    (plot,) = canvas.arrange(1)
+    axes = [plot.getAxis(side) for side in ("bottom", "left")]
+    for axis in axes:
+        canvas.label(axis, "fixed, mean of channels (intensity)")
+    bottom, left = (axis.label.toPlainText().strip() for axis in axes)
+    assert bottom == "fixed, mean of channels (intensity)"
+    assert left == "fixed, mean o… (intensity)"

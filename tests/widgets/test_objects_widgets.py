@@ -1,7 +1,9 @@
 import csv
 
 import numpy as np
+from napari.layers import Image
 from qtpy.QtCore import Qt
+from skimage import data
 
 import napari_kde as kde
 import scenes
@@ -75,3 +77,37 @@ def test_measure_reads_labels_as_they_were_made_and_its_row_of_axes_says_so(user
     user.press(panel, "Reset")
     assert menu.currentText() == "z, plane by plane"
     assert "size (pixel^2)" in panel.view.table
+
+
+def test_measure_starts_with_raw_images_in_place_of_filtered_ones(user):
+    viewer = user.viewer
+    dna = viewer.add_image(IMAGE, name="dna", visible=False)
+    gfp = viewer.add_image(IMAGE * 2, name="gfp")
+    viewer.add_image(IMAGE, name="hidden", visible=False)
+    viewer.add_layer(kde.box(kde.box(dna, size=3), size=3)).visible = True
+    viewer.add_layer(kde.box(gfp, size=3))
+    without_source = viewer.add_layer(kde.box(Image(IMAGE), size=3))
+    stain, _ = kde.separate_stains(Image(data.immunohistochemistry()[:64, :64]))
+    viewer.add_layer(stain)
+    viewer.add_layer(kde.box(stain, size=3))
+    assert user.open("Measure").form["images"] == [dna, gfp, without_source, stain]
+
+
+def test_with_labels_selected_a_widget_starts_at_the_image_that_they_came_from(user):
+    viewer = user.viewer
+    smooth = viewer.add_layer(kde.box(viewer.add_image(IMAGE), size=3))
+    panel = user.open("Segment Objects")
+    user.press(panel, "Run")
+    viewer.window.remove_dock_widget(panel)
+    labels = viewer.layers[-1]
+    viewer.add_image(IMAGE)
+    viewer.layers.selection.active = labels
+    assert user.open("Segment Objects").form["image"] is smooth
+
+
+def test_an_empty_field_asks_for_a_number(user):
+    user.viewer.add_image(IMAGE)
+    panel = user.open("Segment Objects")
+    user.press(panel, "Run")
+    panel.live_form.fields["max_size"].auto.native.click()
+    assert panel.status.text() == "Maximum size is empty. Type a number."

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 import tifffile
 from qtpy.QtWidgets import QPushButton
 from skimage import data
 
+import napari_kde as kde
 import scenes
+from napari_kde.widgets.registration import summary
 
 TISSUE = data.immunohistochemistry()[::2, ::2].astype(np.float32)
 
@@ -36,6 +39,7 @@ def test_a_misfit_is_offered_bending_and_annotations_follow_and_stay_on_top(user
     names = {layer.name: layer for layer in replayed}
     np.testing.assert_array_equal(names["marks registered"].data, placed)
     assert {"deformation grid", "expansion"} <= names.keys()
+    assert user.open("Measure").form["images"] == [fixed]
 
 
 def test_a_mirror_image_is_not_added_until_it_is_allowed(user):
@@ -97,3 +101,23 @@ def test_an_unreliable_result_leaves_no_overlay_of_the_last_one(user, tmp_path):
     user.set(panel, moving=user.viewer.add_image(scenes.texture((200, 200)), name="unrelated"))
     user.press(panel, "Run")
     assert visible(user) == {"fixed", "a", "b", "c", "unrelated"}
+
+
+def test_opening_it_again_offers_the_same_pair_and_measure_takes_no_overlay(user):
+    fixed = user.viewer.add_image(TISSUE[:200, :200, 2])
+    moving = user.viewer.add_image(TISSUE[5:205, 9:209, 2])
+    panel = user.open("Register", model="translation")
+    user.press(panel, "Run")
+    user.press(panel, "Checkerboard")
+    user.viewer.window.remove_dock_widget(panel)
+    assert user.open("Register").form.layers() == [fixed, moving]
+    assert user.open("Measure").form["images"] == [fixed]
+
+
+@pytest.mark.parametrize(
+    ("unit", "shown"),
+    [("pixel", "px"), ("micron", "µm"), ("millimeter", "mm"), ("(no unit", "(no unit")],
+)
+def test_the_summary_gives_any_unit_by_its_symbol(unit, shown):
+    registration = kde.Registration(np.eye(3), units=(unit, unit))
+    assert f"shift (0, 0) {shown}." in summary(registration)

@@ -31,7 +31,7 @@ def follow(user, tmp_path, monkeypatch):
 
     yield run
     for title, panel in user.viewer.window.dock_widgets.items():
-        bold.discard(title.removesuffix(" (napari-kde)"))
+        bold.discard(title.rpartition(" (")[0])
         bold -= {child.text() for child in panel.findChildren((QLabel, QAbstractButton))}
     assert not bold
 
@@ -54,14 +54,14 @@ def assert_same_table(path, expected_path):
 
 def test_count_and_measure_nuclei(user, follow, save):
     follow("count-nuclei.md")
-    (raw,) = user.viewer.open_sample("napari-kde", "nuclei")
+    user.viewer.open_sample("napari-kde", "nuclei")
     user.press(user.open("Denoise"), "Run")
     objects = user.open("Segment Objects", image=user.viewer.layers["nuclei denoise"])
     user.press(objects, "Run")
     assert objects.status.text().startswith(f"{samples.NUCLEUS_COUNT} objects")
     objects.live_form.fields["exclude_border"].value = True
     user.wait(objects)
-    save(user.open("Measure", images=[raw]), "Export CSV…", "clicked.csv")
+    save(user.open("Measure"), "Export CSV…", "clicked.csv")
     assert_same_table("clicked.csv", "nuclei.csv")
 
 

@@ -16,9 +16,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from ..compute.engine.operation import Operation, operation_of
+from ..compute.engine.operation import Operation
 from ..layers.axes import ExtraAxis, Role, extra_axes, set_role, spatial_axes
-from ..layers.measure import measure, recorded_spatial_ndim
 from ..layers.readers import read_series
 from .fields import Field, LayerField, ignore_wheel, narrow_menu, plain_label, with_tooltip
 
@@ -44,15 +43,21 @@ _AXES_HELP = (
 class AxesField(Field):
     """A menu of roles for each extra axis of the layer in another field."""
 
-    def __init__(self, source: LayerField, operation: Operation) -> None:
+    def __init__(
+        self,
+        source: LayerField,
+        operation: Operation,
+        default_ndim: Callable[[Any], int | None] = lambda _: None,
+    ) -> None:
+        """`default_ndim` gives a layer's `spatial_ndim` where its axes alone do not decide that."""
         super().__init__()
         with_tooltip(self, _AXES_HELP)
         self.source = source
         self._is_series = operation.read is read_series
         self._is_filter = bool(operation.forwards and operation.forwards.plan)
-        self._measures_labels = operation is operation_of(measure)
-        self._recorded_ndim: int | None = None  # what the labels to measure were made with
-        self._made_in_planes = False
+        self._default_ndim_of = default_ndim
+        self._default_ndim: int | None = None
+        self._default_override: str | None = None
         self._override: str | None = None
         self.axes: list[ExtraAxis] = []
         self.menus: list[QComboBox] = []
@@ -73,7 +78,7 @@ class AxesField(Field):
         if self._override:
             return _OVERRIDES[self._override][1]
         shown = 3 if self.has("z") else 2
-        return None if self._recorded_ndim in (None, shown) else shown
+        return None if self._default_ndim in (None, shown) else shown
 
     @property
     def channel_names(self) -> list[str]:
@@ -98,8 +103,7 @@ class AxesField(Field):
         """Follow the layer and its labels."""
         layer = self.source.value
         self.axes = [] if layer is None else extra_axes(layer, self._is_series)
-        if self._measures_labels:
-            self._follow_record(layer)
+        self._follow_default(layer)
         if not any(self._override in self._overrides_for(axis.role) for axis in self.axes):
             self._override = None
         while len(self.menus) < len(self.axes):
@@ -113,16 +117,16 @@ class AxesField(Field):
 
     def reset(self) -> None:
         """The labels belong to the layer, and stay."""
-        self._override = _PLANE_BY_PLANE if self._made_in_planes else None
+        self._override = self._default_override
         self._emit_changed()
 
-    def _follow_record(self, labels: Layer | None) -> None:
-        """Labels that were made plane by plane start out being measured so."""
-        self._recorded_ndim = None if labels is None else recorded_spatial_ndim(labels)
-        made_in_planes = self._recorded_ndim == 2 and self.has("z")
-        if made_in_planes != self._made_in_planes:
-            self._made_in_planes = made_in_planes
-            self._override = _PLANE_BY_PLANE if made_in_planes else None
+    def _follow_default(self, layer: Layer | None) -> None:
+        """A z stack that is read plane by plane by default starts out showing so."""
+        self._default_ndim = None if layer is None else self._default_ndim_of(layer)
+        override = _PLANE_BY_PLANE if self._default_ndim == 2 and self.has("z") else None
+        if override != self._default_override:
+            self._default_override = override
+            self._override = override
 
     def _add_line(self) -> None:
         line = len(self.menus)

@@ -19,6 +19,7 @@ from ..layers.batch.reports import BatchReport, FileReport
 from ..layers.batch.run import run_batch
 from ..layers.batch.sources import Sources
 from ..layers.call import Call
+from ..layers.drift import correct_drift
 from ..layers.recipes.extraction import EditedLayerError, example_layers, measurable
 from ..layers.recipes.recipe import Recipe
 from ..layers.recipes.summary import summary
@@ -28,6 +29,7 @@ from .dock import USER_ERRORS
 from .fields import LayerListField, choice_field, plain_label, with_tooltip
 from .files import ask_for_file
 from .form import Form, field_for
+from .lineage import operations_behind
 from .measure import Measure
 from .panel import Panel
 from .script import Script, Step
@@ -310,7 +312,10 @@ class Batch(Panel):
         self._layers_shown = len(layers)
         for layer in self.viewer.layers:
             layer.visible = False
+        steady = [x for x in layers if correct_drift.__name__ in operations_behind(x)]
         for number, layer in enumerate(layers):
+            # The raw frames would drift on around the edges of the steady ones.
+            layer.visible = layer in (steady or layers)
             self.outputs.show(("file", number), None, layer)
 
     def _show_reports(self) -> None:

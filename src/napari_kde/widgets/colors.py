@@ -15,6 +15,7 @@ from ..compute.engine.options import Options
 from ..layers import densities, selection, stains
 from ..layers.call import Call
 from ..layers.history import automatic_values
+from .densities import ValueDensity
 from .density_panel import DensityPanel
 from .fields import LayerField, NumberField, choice_field, with_tooltip
 from .form import Form, field_for
@@ -23,6 +24,8 @@ from .plots.painters import chromaticity_map
 from .script import Step
 
 _OWN_VECTORS = "own vectors"
+# The Plugins menu knows its dock by this title. `add_plugin_dock_widget` would give it another.
+_DENSITY_PLOT_TITLE = "Density Plot (KDE)"
 
 
 def _color_layer_field(viewer: Viewer) -> LayerField:
@@ -36,6 +39,19 @@ def _color_layer_field(viewer: Viewer) -> LayerField:
 def _tissue_step(form: Form, **options: Any) -> Step:
     call = Call.of(stains.tissue_mask, form["image"], **options)
     return Step(call, role="tissue", source=form["image"])
+
+
+def _show_density_plot(viewer: Viewer) -> ValueDensity:
+    """Bring Density Plot to the front, and open it only if it is not open yet."""
+    panels = viewer.window.dock_widgets.values()
+    panel = next((x for x in panels if isinstance(x, ValueDensity)), None)
+    if panel is None:
+        panel = ValueDensity(viewer)
+        viewer.window.add_dock_widget(panel, name=_DENSITY_PLOT_TITLE, tabify=True)
+    dock = panel.parentWidget()
+    dock.show()
+    dock.raise_()
+    return panel
 
 
 class ColorDensity(DensityPanel):
@@ -170,10 +186,7 @@ class SeparateStains(Panel):
         with self.showing_errors():
             if self._stain not in self.viewer.layers:
                 raise ValueError("The stain's layer is gone. Run again.")
-            window = self.viewer.window
-            dock, panel = window.add_plugin_dock_widget("napari-kde", "Density Plot", tabify=True)
-            dock.show()
-            dock.raise_()
+            panel = _show_density_plot(self.viewer)
             panel.form.fields["against"].value = None
             panel.form.fields["image"].value = self._stain
             panel.choose_tissue_mask()

@@ -73,6 +73,8 @@ class CorrectDrift(Panel):
             self.status.setText(
                 f"Not reliable, so corrected like the frame before: frame {frames}. {reason}"
             )
+        else:
+            self.status.setText(f"All {len(registrations):,} frames are reliable.")
 
     def discard_result(self) -> None:
         super().discard_result()

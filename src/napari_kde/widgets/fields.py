@@ -13,6 +13,7 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSizePolicy, QWidget
 from superqt import QCollapsible
 
+from .lineage import sources_of
 from .wording import format_number, in_words
 
 # A layer with this key in its metadata is a preview, and is not offered as an input.
@@ -95,6 +96,8 @@ def format_numbers(value: Any, digits: int = 10) -> str:
 
 def parse_numbers(text: str, name: str, whole: bool) -> list[Any]:
     """The numbers in a field. Whole ones may be given as a range, first:last."""
+    if not text.strip():
+        raise ValueError(f"{name} is empty. Type a number.")
     numbers: list[Any] = []
     for word in re.split(r"[,;]?\s+|;", text.strip()):
         try:
@@ -197,7 +200,7 @@ class LayerField(Field):
         super().__init__()
         self.menu = narrow_menu()
         self.native.layout().addWidget(self.menu)
-        self._fill_menu(None if optional else viewer.layers.selection.active)
+        self._fill_menu(None if optional else self._first_choice())
         self.menu.currentIndexChanged.connect(self._picked)
 
     @property
@@ -219,6 +222,12 @@ class LayerField(Field):
         self._fill_menu(before)
         if self.value is not before:
             self._emit_changed()
+
+    def _first_choice(self) -> Layer | None:
+        """The selected layer. If that is of another kind, the one that it was made from."""
+        active = self._layers.selection.active
+        related = [] if active is None else [active, *sources_of(active, self._layers)]
+        return next((layer for layer in related if isinstance(layer, self._kinds)), None)
 
     def _fill_menu(self, selected: Layer | None) -> None:
         layers = [x for x in self._layers if isinstance(x, self._kinds)]

@@ -194,7 +194,8 @@ class Form(QWidget):
 
     def _with_axes(self, own_fields: Mapping[str, Any]) -> dict[str, Any]:
         """The widget's fields, with a row of axes under each layer that the operation reads."""
-        lacks_axes = any(name in self._parameters for name in _AXIS_OPTIONS)
+        needs_axes = any(name in self._parameters for name in _AXIS_OPTIONS)
+        lacks_axes = needs_axes and "axes" not in own_fields
         fields = {}
         for name, field in own_fields.items():
             fields[name] = field

@@ -8,12 +8,15 @@ from napari import Viewer
 from napari.layers import Image, Labels
 from qtpy.QtCore import QModelIndex
 
+from ..compute.engine.operation import operation_of
 from ..layers.call import Call
-from ..layers.measure import measure
+from ..layers.measure import measure, recorded_spatial_ndim
 from ..layers.tables import centroid_of
+from .axes import AxesField
 from .dock import button
-from .fields import LayerField, LayerListField, with_tooltip
+from .fields import PREVIEW_KEY, LayerField, LayerListField, with_tooltip
 from .form import Form
+from .lineage import is_view, unfiltered
 from .panel import Panel
 from .script import Step
 from .table import TableView, count_text
@@ -21,6 +24,14 @@ from .table import TableView, count_text
 # Labels of more pixels than this are measured only when Run is pressed.
 _MAX_LIVE_PIXELS = 2**28
 _NEEDS_LABELS = "This needs a Labels layer. Segment Objects makes one."
+
+
+def _images_to_measure(viewer: Viewer) -> list[Image]:
+    """The visible images. A filter changes intensities, so its source takes its result's place."""
+    shown = [x for x in viewer.layers if isinstance(x, Image) and x.visible]
+    data = [x for x in shown if PREVIEW_KEY not in x.metadata and not is_view(x)]
+    originals = {each for image in data for each in unfiltered(image, viewer.layers)}
+    return [layer for layer in viewer.layers if layer in originals]
 
 
 class Measure(Panel):
@@ -31,9 +42,11 @@ class Measure(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         viewer = napari_viewer
         images = LayerListField(viewer, (Image,))
-        images.value = [layer for layer in images.offered if layer is not None and layer.visible]
+        images.value = _images_to_measure(viewer)
+        labels = LayerField(viewer, (Labels,))
         own_fields = {
-            "labels": LayerField(viewer, (Labels,)),
+            "labels": labels,
+            "axes": AxesField(labels, operation_of(measure), recorded_spatial_ndim),
             "images": with_tooltip(images, "The layers whose intensities are measured."),
         }
         super().__init__(viewer, Form(viewer, measure, own_fields))

@@ -21,9 +21,11 @@ from ..layers.transforms import apply_registration
 from .fields import LayerField, LayerListField, plain_label
 from .files import ask_for_file
 from .form import Form, field_for
+from .lineage import is_view, operations_behind
 from .panel import Panel
 from .plots.densities import DensityPlot
 from .script import Script, Step
+from .wording import shift_unit
 
 _VARIABLE = "registration"
 _REGISTERED = "registered"
@@ -32,15 +34,20 @@ _OVERLAY_ROLES = ((_OVERLAY, 0), (_OVERLAY, 1))
 # The roles of the other layers that only serve to judge a registration.
 _CHECKS = (comparison.checkerboard, deformations.deformation_grid, deformations.expansion_map)
 _JSON = "JSON (*.json)"
-_SYMBOLS = {"pixel": "px", "micrometer": "µm", "micron": "µm", "nanometer": "nm"}
 # Shifts below this fraction of the distance from the origin are rounding errors.
 _NEGLIGIBLE_SHIFT = 1e-5
 
 
 def pair_fields(viewer: Viewer) -> dict[str, Any]:
-    """The fields of the fixed and the moving layer, which start as the two topmost."""
+    """The fields of the fixed and the moving layer, which start as the two topmost.
+
+    What an earlier registration added is passed over.
+    """
     fields = {"fixed": LayerField(viewer, (Image,)), "moving": LayerField(viewer, (Image,))}
-    for field, layer in zip(fields.values(), fields["fixed"].offered[-2:], strict=False):
+    images = [layer for layer in fields["fixed"].offered if not is_view(layer)]
+    unmoved = [x for x in images if apply_registration.__name__ not in operations_behind(x)]
+    candidates = unmoved if len(unmoved) >= len(fields) else images
+    for field, layer in zip(fields.values(), candidates[-2:], strict=False):
         field.value = layer
     return fields
 
@@ -60,8 +67,7 @@ def pair_arguments(panel: Panel) -> Options:
 
 def summary(registration: Registration) -> str:
     """A registration in a line or two."""
-    unit = (registration.units or ["pixel"])[-1]
-    unit = _SYMBOLS.get(unit, unit)
+    unit = shift_unit(registration).replace("pixel", "px")
     negligible = _NEGLIGIBLE_SHIFT * np.abs(registration.centre or 0).max()
     shift = ", ".join(f"{x if abs(x) > negligible else 0:.4g}" for x in registration.shift)
     model = f"Mirrored {registration.model}" if registration.mirrored else str(registration.model)

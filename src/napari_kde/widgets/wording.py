@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Mapping
 
+import pint
 from napari.layers import Layer
 
+from ..compute import Registration
 from ..layers.geometry import finest_pixel_size
 from ..layers.layer_array import LayerArray
 from ..layers.units import is_length, symbol
@@ -72,6 +74,13 @@ def size_text(pixels: int, layer: Layer | None, spatial_ndim: int | None) -> str
     spacing = LayerArray.of(layer, spatial_ndim).spacing
     unit = symbol(layer.units[-1]) + ("³" if len(spacing) == 3 else "²")
     return f"{text} = {format_number(pixels * math.prod(spacing))} {unit}"
+
+
+def shift_unit(registration: Registration) -> str:
+    """The symbol of a registration's unit. One from a file may be unknown, and stays as it is."""
+    name = (registration.units or ["pixel"])[-1]
+    is_known = pint.application_registry.parse_unit_name(name)
+    return symbol(pint.Unit(name)) if is_known else name
 
 
 def format_number(value: float, digits: int = 3) -> str:

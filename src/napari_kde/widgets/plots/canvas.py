@@ -56,7 +56,7 @@ class Canvas(QWidget):
     def __init__(self, viewer: Viewer | None, height: int = 220) -> None:
         super().__init__()
         self._viewer = viewer
-        self._max_label_length = min(_MAX_LABEL_LENGTH, height // _CHARACTER_WIDTH)
+        self._max_upright_length = min(_MAX_LABEL_LENGTH, height // _CHARACTER_WIDTH)
         self.graphics = _Graphics()
         self.graphics.setMinimumHeight(height)
         self.graphics.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
@@ -137,7 +137,8 @@ class Canvas(QWidget):
         """Set an axis's label, as plain text. With `powers`, its values are logarithms."""
         self._full_texts[axis] = text
         axis.powers = powers
-        axis.setLabel(html.escape(_shortened(text, self._max_label_length)), color=self.ink)
+        length = _MAX_LABEL_LENGTH if axis.orientation == "bottom" else self._max_upright_length
+        axis.setLabel(html.escape(_shortened(text, length)), color=self.ink)
 
     def legend(self, plot: pg.PlotItem, columns: int = 3) -> None:
         """Name the curves that are added next. The legend lies above them, in the title's place."""
@@ -214,8 +215,12 @@ class Canvas(QWidget):
 
 def _shortened(text: str, length: int) -> str:
     """Without its middle, if it is too long. The end holds the channel and the unit."""
-    start = length // 3
-    return text if len(text) <= length else f"{text[:start]}…{text[start + 1 - length :]}"
+    if len(text) <= length:
+        return text
+    end = text[-2 * length // 3 :]
+    if " " in end:
+        end = end[end.index(" ") :]  # whole words only
+    return f"{text[: length - len(end) - 1].rstrip(', ')}…{end}"
 
 
 def _import_matplotlib() -> None:

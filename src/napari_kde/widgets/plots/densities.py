@@ -18,7 +18,7 @@ from ..fields import ignore_wheel, narrow_menu
 from . import captions
 from .canvas import COLORS, Canvas
 from .painters import Painter, edges_of
-from .shapes import DrawingBox, RangeItem, dragged_shape, outline_item
+from .shapes import DrawingBox, RangeItem, dragged_shape, outline_item, rounded
 
 _COLORMAPS = ("viridis", "magma", "turbo", "gray", "gray_r")
 _THRESHOLD_COLOR = COLORS[4]
@@ -174,7 +174,8 @@ class DensityPlot(Canvas):
 
     def _threshold_moved(self, thresholds: tuple[float, float], axis: int, line: Any) -> None:
         moved = list(thresholds)
-        moved[axis] = float(np.clip(line.value(), *self.edges[axis][[0, -1]]))
+        low, high = self.edges[axis][[0, -1]]
+        _, moved[axis], _ = rounded((low, np.clip(line.value(), low, high), high))
         self.thresholds_dragged.emit(tuple(moved))
 
     def _paint_shapes(self, shapes: list[Any]) -> None:

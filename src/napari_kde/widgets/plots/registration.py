@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pint
 import pyqtgraph as pg
 from napari import Viewer
 
 from ...compute import Landscape, Registration
-from ...layers.units import symbol
-from ..wording import in_words
+from ..wording import in_words, shift_unit
 from .canvas import COLORS, Canvas, picture
 
 _RED = COLORS[4]
@@ -102,9 +100,8 @@ class DriftPlot(Canvas):
         }
 
     def _unit(self) -> str:
-        """The symbol of the shifts' unit, which all axes share."""
-        name = (self.registrations[0].units or ["pixel"])[-1]
-        return symbol(pint.Unit(name))
+        """The symbol of the shifts' unit, which all frames and axes share."""
+        return shift_unit(self.registrations[0])
 
     def _shifts(self) -> dict[str, np.ndarray]:
         """Every frame's shift, by the name of the axis."""
