@@ -1,7 +1,9 @@
 """What happens to a job when the user does something else in the middle of it."""
 
 import gc
+import re
 import threading
+import time
 import weakref
 
 import dask.array as da
@@ -164,3 +166,21 @@ def test_a_job_s_thread_never_collects_garbage(user):
     user.qtbot.waitUntil(gc.isenabled, timeout=120_000)
     gc.callbacks.remove(note)
     assert threads <= {threading.main_thread()}
+
+
+def test_a_job_that_has_not_reported_yet_shows_its_seconds_and_no_animation(user):
+    panel = user.open("Box Filter")
+    may_report = threading.Event()
+
+    def work(progress):
+        may_report.wait(60)
+        while True:
+            progress(0.5)
+            time.sleep(0.01)
+
+    panel.runner.start(work, print)
+    user.qtbot.waitUntil(panel.bar.isVisible)
+    assert re.fullmatch(r"\d+ s", panel.bar.text())  # an animated bar has no text
+    may_report.set()
+    user.qtbot.waitUntil(lambda: panel.bar.text() == "50%")
+    user.press(panel, "Cancel")

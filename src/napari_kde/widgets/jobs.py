@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -34,6 +35,7 @@ class _Job(threading.Thread):
         self.on_done = on_done
         self.wanted = True
         self.fraction = 0.0
+        self.start_time = time.monotonic()
         self.result: Any = None
         self.error: Exception | None = None
 
@@ -75,6 +77,11 @@ class Runner(QObject):
     def fraction(self) -> float:
         """How much of the job is done."""
         return self._job.fraction if self._job else 0.0
+
+    @property
+    def seconds(self) -> float:
+        """How long the job has been running."""
+        return time.monotonic() - self._job.start_time if self._job else 0.0
 
     def start(self, work: Work, on_done: Callable[[Any], object]) -> None:
         """Run `work(progress)` on another thread, and then `on_done(result)` on this one."""

@@ -211,7 +211,7 @@ class Panel(Dock):
     def _fill_footer(self) -> None:
         self.question = AxisQuestion()
         self.question.answered.connect(self.run)
-        self.bar = QProgressBar()
+        self.bar = QProgressBar(maximum=_PROGRESS_STEPS)
         self.run_button = button(
             "Run", self.run, "Running again updates the result, unless you changed or renamed it."
         )
@@ -313,7 +313,11 @@ class Panel(Dock):
         self.bar.hide()
 
     def _show_progress(self) -> None:
-        unknown = self.runner.fraction == 0
-        self.bar.setRange(0, 0 if unknown else _PROGRESS_STEPS)  # with no range, it only moves
+        """Until the job reports, the bar counts seconds.
+
+        Qt's animated bar would redraw the whole window all the time. Without a graphics card, as
+        on a remote desktop, that takes a core from the job.
+        """
+        self.bar.setFormat("%p%" if self.runner.fraction else f"{int(self.runner.seconds)} s")
         self.bar.setValue(round(_PROGRESS_STEPS * self.runner.fraction))
         self.bar.show()
