@@ -5,6 +5,7 @@ from scipy import ndimage
 
 import scenes
 from napari_kde import compute
+from napari_kde.compute.registration import warp_kernels
 
 SHIFT = np.array([[1, 0, 2], [0, 1, 0], [0, 0, 1.0]])
 
@@ -86,6 +87,14 @@ def test_integers_that_are_read_in_place_give_what_floats_do(interpolation, angl
     np.testing.assert_array_equal(
         compute.resample(image, np.eye(3), interpolation=interpolation), image
     )
+
+
+def test_the_long_indices_of_a_huge_array_find_the_same_pixels(monkeypatch):
+    image = np.random.default_rng(0).integers(0, 2**16, (30, 50), "u2")
+    matrix = scenes.motion(scenes.turn(160), (0.3, 0.4), image.shape)
+    expected = compute.resample(image, matrix)
+    monkeypatch.setattr(warp_kernels, "_MAX_SHORT_INDEX", 0)
+    np.testing.assert_array_equal(compute.resample(image, matrix), expected)
 
 
 @pytest.mark.parametrize("shift", [-1e30, -1e9, 1e9, 1e30])

@@ -31,6 +31,7 @@ _RADII = {"nearest": 1, "linear": 1, "cubic": 14}
 _MAX_BLOCK_PIXELS = 3 * 2**19
 _MAX_BENT_BLOCK_PIXELS = 2**18
 _MIN_BLOCK_PIXELS = 64
+_MAX_ASPECT = 4
 
 
 @image_operation()
@@ -84,8 +85,12 @@ def resample(
     coarseness = np.prod(np.maximum(matrices.pixel_size(inverses[0].matrix), 1))
     most = _MAX_BENT_BLOCK_PIXELS if inverses[0].deformations else _MAX_BLOCK_PIXELS
     pixels = max(int(most / coarseness), _MIN_BLOCK_PIXELS)
-    # Under a matrix, pixels are so quick that smaller blocks would cost more than threads save.
-    tiling = Tiling(pixels, aspect=1, min_pixels=1 if inverses[0].deformations else pixels)
+    if inverses[0].deformations:
+        tiling = Tiling(pixels, aspect=1)
+    else:  # pixels are so quick that smaller blocks would cost more than threads save
+        reads_whole_box = image.data.dtype.kind == "f" or interpolation == "cubic"
+        aspect = 1 if reads_whole_box else _aspect(inverses[0].matrix)  # a square's is smallest
+        tiling = Tiling(pixels, aspect=aspect, min_pixels=pixels)
 
     def tasks() -> Iterator[BlockTask]:
         for block in make_blocks(template, tiling):
@@ -147,6 +152,13 @@ def _checked_fill(image: ImageArray, fill: PerChannel | None, dtype: np.dtype[An
     if dtype.kind != "f" and not np.array_equal(converted, values):
         raise ValueError(f"fill is {fill}, which the result's dtype, {dtype}, cannot hold.")
     return converted
+
+
+def _aspect(inverse: np.ndarray) -> int:
+    """Long rows are quicker, until they slant across more of the image than the block is tall."""
+    *across, along = np.abs(inverse[:-1, -2]).tolist()
+    slant = max([*across, along / _MAX_ASPECT])
+    return max(int(along / slant), 1)
 
 
 def _source_region(image: ImageArray, block: Block, inverse: Transform, radius: int) -> Region:

@@ -22,6 +22,7 @@ _ONE = 1 << FRACTION_BITS
 _HALF = _ONE // 2
 # In pixels. Positions are clipped to this, so that no sum of two overflows.
 _FARTHEST = 2.0**25
+_MAX_SHORT_INDEX = 2**32 - 1
 _LINES_AHEAD = 8
 # From this many rows for each point of a line, a copy takes less time than the cache misses.
 _STEEP = 0.7
@@ -78,7 +79,7 @@ class Source(NamedTuple):
     strides: tuple[int, ...]  # a single plane has none along z
     taps: tuple[int, ...]  # the pixels that a point depends on, from the one at or before it
     origin: int  # where the first tap of the first pixel lies in the values
-    last: int  # the last place at which any first tap can lie
+    last: np.integer[Any]  # the last place at which any first tap can lie, in the type of indices
     is_padded: bool = True  # whether the taps of a point near the border all exist
 
     @classmethod
@@ -87,7 +88,7 @@ class Source(NamedTuple):
         memory, (z, y, x) = _source_memory(array.view(f"u{array.itemsize}"))
         depth, height, width = array.shape
         strides = (z, y, x) if depth > 1 else (y, x)
-        return cls(memory, (depth, height, width), strides, (0,), 0, len(memory) - 1)
+        return cls(memory, (depth, height, width), strides, (0,), 0, _as_index(len(memory) - 1))
 
     @classmethod
     def linear(cls, array: np.ndarray, dtype: Any = np.float32) -> "Source":
@@ -101,7 +102,7 @@ class Source(NamedTuple):
         if array.strides[2] != array.itemsize or array.dtype != native:
             array = array.astype(native, order="C")
         memory, (_, y, x) = _source_memory(array)
-        last = len(memory) - 1 - y - x
+        last = _as_index(len(memory) - 1 - y - x)
         return cls(memory, (depth, height, width), (y, x), (0, 1), 0, last, is_padded=False)
 
     @classmethod
@@ -138,7 +139,7 @@ class Source(NamedTuple):
             end = margin + array.shape[axis]
             faces[:margin] = faces[margin]
             faces[end:] = faces[end - 1]
-        last = copy.size - 1 - (len(taps) - 1) * sum(strides)
+        last = _as_index(copy.size - 1 - (len(taps) - 1) * sum(strides))
         return cls(copy.ravel(), (depth, height, width), strides, taps, sum(strides), last)
 
     @property
@@ -161,6 +162,11 @@ class Source(NamedTuple):
         layout = (out.shape[1], length, plane, row)
         _sample(memory, layout, self, lines, np.array(fill, out.dtype).view(bits)[()])
         return out
+
+
+def _as_index(last: int) -> np.integer[Any]:
+    """In 32 bits if it fits, since twice as many of those fill a vector."""
+    return np.uint32(last) if last <= _MAX_SHORT_INDEX else np.int64(last)
 
 
 def _memory(array: np.ndarray) -> tuple[np.ndarray, list[int]]:
@@ -237,7 +243,7 @@ def _sample(
     along = lines.steps[1]
     step = (_fixed_point(along[0]), _fixed_point(along[1]), _fixed_point(along[2]))
     rounding = _HALF if len(source.taps) == 1 else 0
-    indices = np.empty(width + LANES, np.int64)
+    indices = np.full(width + LANES, source.last)
     ahead = 0  # from a point's values to those of the same point on a later line
     for axis in range(-len(source.strides), 0):
         ahead += (_fixed_point(_LINES_AHEAD * down[axis]) >> FRACTION_BITS) * source.strides[axis]

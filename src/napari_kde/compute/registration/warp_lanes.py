@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..engine.vector_types import splat
+
 LANES = 16
 FRACTION_BITS = 36
 
@@ -31,8 +33,9 @@ def store_indices(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target = context.make_array(indices)(context, builder, arguments[0])
         lanes = _Lanes(context, builder, source, *arguments[2:])
-        address = builder.bitcast(builder.gep(target.data, [arguments[1]]), _LONGS.as_pointer())
-        builder.store(lanes.indices(), address, align=8)
+        vector = lanes.indices()
+        address = builder.gep(target.data, [arguments[1]])
+        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
 
     return types.void(indices, types.intp, source, position, step), generate
 
@@ -66,33 +69,48 @@ class _Lanes:
         self._is_signed = getattr(kind[0].dtype, "signed", False)
         self._taps = self._source["taps"].type.count
         self._strides = cgutils.unpack_tuple(builder, self._source["strides"])
-        self._positions = []
-        for axis in range(3 - len(self._strides), 3):
-            start, spacing = (self._splat(builder.extract_value(x, axis)) for x in (position, step))
-            along = builder.mul(spacing, _LONGS(list(range(LANES))))
-            self._positions.append(builder.add(start, along))
+        # Along each axis: the first point's position, and how far each point is from it.
+        axes = range(3 - len(self._strides), 3)
+        self._starts = [builder.extract_value(position, axis) for axis in axes]
+        spacings = [self._splat(builder.extract_value(step, axis)) for axis in axes]
+        self._offsets = [builder.mul(x, _LONGS(list(range(LANES)))) for x in spacings]
 
     def indices(self) -> Any:
-        """Of each point's first tap. Points past the end of the line are kept within memory."""
+        """Of each point's first tap. Points past the end of the line are kept within memory.
+
+        A point's pixel is the first point's, plus its offset's whole pixels, plus one if the two
+        fractions carry. The offsets' part is the same all along a line, so it leaves the loop.
+        """
         builder = self._builder
-        strides = self._strides
-        if self._taps > 1:  # such a source is contiguous along x, which saves a multiplication
-            strides = [*strides[:-1], _LONGS.element(1)]
-        index = self._splat(self._source["origin"])
-        for position, stride in zip(self._positions, strides, strict=True):
-            pixel = builder.ashr(position, _LONGS([FRACTION_BITS] * LANES))
-            index = builder.add(index, builder.mul(pixel, self._splat(stride)))
         last = self._splat(self._source["last"])
+        bits = _LONGS.element(FRACTION_BITS)
+        mask = _LONGS.element(2**FRACTION_BITS - 1)
+        first = self._source["origin"]
+        pattern = _LONGS(None)
+        carries = []
+        for start, offsets, stride in zip(self._starts, self._offsets, self._strides, strict=True):
+            first = builder.add(first, builder.mul(builder.ashr(start, bits), stride))
+            pixels = builder.ashr(offsets, self._splat(bits))
+            pattern = builder.add(pattern, builder.mul(pixels, self._splat(stride)))
+            room = builder.and_(builder.not_(offsets), self._splat(mask))
+            carries.append(builder.icmp_signed(">", self._splat(builder.and_(start, mask)), room))
+        index = builder.add(*(builder.trunc(x, last.type) for x in (self._splat(first), pattern)))
+        for carry, stride in zip(carries, self._strides, strict=True):
+            carried = builder.add(index, builder.trunc(self._splat(stride), last.type))
+            index = builder.select(carry, carried, index)
         return builder.select(builder.icmp_unsigned("<", index, last), index, last)
 
     def samples(self, indices: Any, number: Any) -> Any:
         """The points' values as this type of number, given the address of their indices."""
         builder = self._builder
         offsets = [builder.load(builder.gep(indices, [_INT(lane)])) for lane in range(LANES)]
-        addresses = [builder.gep(self._data, [offset]) for offset in offsets]
+        addresses = [builder.gep(self._data, [builder.zext(x, _LONGS.element)]) for x in offsets]
         if self._taps == 1:
             return self._runs(addresses)
-        fractions = [self._fraction(position, number) for position in self._positions]
+        fractions = [
+            self._fraction(builder.add(self._splat(start), along), number)
+            for start, along in zip(self._starts, self._offsets, strict=True)
+        ]
         if self._taps == 2:
             return self._linear(addresses, fractions)
         # Four points fill a vector with their taps along x, which are summed last.
@@ -201,4 +219,4 @@ class _Lanes:
         return self._builder.shuffle_vector(vector, vector if second is None else second, mask)
 
     def _splat(self, number: Any) -> Any:
-        return self._pick(self._builder.insert_element(_LONGS(None), number, _INT(0)), [0] * LANES)
+        return splat(self._builder, number, LANES)
