@@ -1,14 +1,18 @@
+import contextlib
+import sys
+
 import dask.array as da
 import numpy as np
 import pytest
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 
 import napari_kde as kde
 import scenes
 from napari_kde import compute
 from napari_kde.layers.layer_array import LayerArray
 from napari_kde.layers.multiscale import source_levels
+from napari_kde.layers.switching import switch_interval
 
 PLANE = scenes.noisy_photograph((40, 50)).astype("u1")
 STACK = np.stack([PLANE, PLANE[::-1], 255 - PLANE])
@@ -248,3 +252,39 @@ def test_denoise_uses_other_frames_only_when_asked():
     by_frame, along_time = (kde.denoise(movie, spatial_ndim=n).data for n in (None, 3))
     np.testing.assert_array_equal(by_frame, kde.compute.denoise(movie.data, stack_axes=[0]))
     assert np.std(along_time - clean) < 0.75 * np.std(by_frame - clean)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        Image(PLANE, contrast_limits=(40, 90), gamma=2, **PLACE),
+        Image(STACK.astype("f4")),
+        Image(np.dstack([*STACK, PLANE])),
+        Labels(PLANE.astype("i4") * 1000),
+    ],
+    ids=["plane", "stack", "RGBA", "labels"],
+)
+def test_a_layer_that_is_made_while_computing_is_one_made_from_its_values(layer):
+    interval = sys.getswitchinterval()
+    onto = Image(PLANE[:33, :21])
+    registration = kde.Registration(scenes.motion(scenes.turn(10), 1, PLANE.shape))
+    for result in (kde.box(layer, size=3), kde.resample(layer, registration, onto=onto)):
+        data, state, kind = result.as_layer_data_tuple()
+        direct = Layer.create(data, state, kind)
+        assert result.visible
+        assert result.dtype == direct.dtype
+        assert result.thumbnail.any()
+        np.testing.assert_array_equal(result.thumbnail, direct.thumbnail)
+        np.testing.assert_array_equal(result.extent.world, direct.extent.world)
+        np.testing.assert_array_equal(result.corner_pixels, direct.corner_pixels)
+    assert sys.getswitchinterval() == interval
+
+
+def test_switch_intervals_that_overlap_leave_the_usual_one():
+    usual = sys.getswitchinterval()
+    with contextlib.ExitStack() as later:
+        with switch_interval(2**-12):
+            later.enter_context(switch_interval(2**-10))
+            assert sys.getswitchinterval() == pytest.approx(2**-12, abs=2e-6)
+        assert sys.getswitchinterval() == pytest.approx(2**-10, abs=2e-6)
+    assert sys.getswitchinterval() == usual

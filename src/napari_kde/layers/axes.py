@@ -18,6 +18,7 @@ _LABELS: dict[Role, tuple[str, ...]] = {
     "channel": ("c", "ch", "channel", "channels"),
     "position": ("position",),
 }
+_ROLES = {label: role for role, labels in _LABELS.items() for label in labels}
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ class ExtraAxis:
 def axis_role(layer: Layer, axis: int) -> Role | None:
     """What the axis's label or unit says that it is. Its scale proves nothing."""
     role = _labelled_role(layer, axis)
-    if role in (None, "z") and is_time(layer.units[axis]):
+    unit = layer.units[axis]
+    if role in (None, "z") and is_time(unit):
         return "time"
-    if role is None and is_length(layer.units[axis]):
+    if role is None and is_length(unit):
         return "z"
     return role
 
@@ -80,6 +82,8 @@ def spatial_axes(
 ) -> tuple[int, ...]:
     """The last two axes not known to be time or channels, and a third if it is z or `ndim` is 3."""
     axes = [axis for axis in range(layer.ndim) if axis != channel_axis]
+    if len(axes) == 2 and ndim != 3:  # whatever they are called, there is no choice
+        return tuple(axes)
     possible = [axis for axis in axes if axis_role(layer, axis) in (None, "z")]
     labels = [_label(layer, axis) for axis in range(layer.ndim)]
     if "y" in labels and "x" in labels:  # then a later axis, such as a wavelength, is not a row
@@ -124,7 +128,7 @@ def _depths(layer: Layer, axes: Sequence[int]) -> list[int]:
 
 
 def _labelled_role(layer: Layer, axis: int) -> Role | None:
-    return next((role for role in _LABELS if _label(layer, axis) in _LABELS[role]), None)
+    return _ROLES.get(_label(layer, axis))
 
 
 def _label(layer: Layer, axis: int) -> str:

@@ -1,6 +1,7 @@
 """Filters on layers."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ..compute.engine.rounding import rounded_to
 from .layer_array import LayerArray
 from .multiscale import source_levels
 from .operation import compute_options, layer_operation
-from .output_layers import KeepDtype, image_like, is_8_bit_rgb, with_alpha
+from .output_layers import KeepDtype, image_like, is_8_bit_rgb, made_while_computing, with_alpha
 from .readers import LayerRegion, read_channels
 
 SOURCE_NOISE_KEY = "source_noise"
@@ -56,7 +57,14 @@ def layer_filter(
         fits = negative == 0 and positive <= 1 + _GAIN_TOLERANCE
         dtype = layer.dtype if keep_dtype or (is_8_bit_rgb(layer) and fits) else layer.image.dtype
 
-        if region is None:
+        same_scale = abs(negative + positive - 1) < _CONTRAST_TOLERANCE
+        contrast: Options = {} if same_scale else {"contrast_limits": None}
+
+        def make(source: LayerArray, levels: Sequence[Array], visible: bool = True) -> Image:
+            suffix = name.replace("_", " ")
+            return image_like(source, levels, suffix, metadata=notes, visible=visible, **contrast)
+
+        def filtered(progress: Progress) -> list[Array]:
             levels = []
             for level in source_levels(layer):
                 own = (
@@ -65,13 +73,16 @@ def layer_filter(
                     else plan(level, compute_options(function, level, options))
                 )
                 levels.append(with_alpha(level, map_blocks(own, level.image, progress, dtype)))
-        else:
+            return levels
+
+        if region is not None:
             part = _filter_region(function, layer, region, arguments | {"progress": progress})
-            layer = layer.cropped(region)
-            levels = [np.asarray(with_alpha(layer, rounded_to(part, dtype)))]
-        same_scale = abs(negative + positive - 1) < _CONTRAST_TOLERANCE
-        contrast: Options = {} if same_scale else {"contrast_limits": None}
-        return image_like(layer, levels, name.replace("_", " "), metadata=notes, **contrast)
+            cropped = layer.cropped(region)
+            return make(cropped, [np.asarray(with_alpha(cropped, rounded_to(part, dtype)))])
+        if same_scale and isinstance(layer.layer, Image):
+            shape = layer.result_shape(layer.spatial_shape)
+            return made_while_computing(filtered, functools.partial(make, layer), shape, progress)
+        return make(layer, filtered(progress))
 
     summary, sections = split_docstring(function.__doc__)
     del sections["Parameters"]

@@ -6,10 +6,11 @@ to allocate, and destroying those objects on any but the Qt thread can deadlock.
 
 import contextlib
 import gc
-import sys
 import threading
 import time
 from collections.abc import Iterator
+
+from .switching import switch_interval
 
 # The Qt thread waits this long for the interpreter at each call into Qt. Python's default of 5 ms,
 # times the thousands of calls in a repaint, would freeze the window while a kernel compiles.
@@ -25,7 +26,6 @@ class _Guard:
         self._lock = threading.Lock()
         self._jobs = 0
         self._was_collecting = True
-        self._usual_switch_seconds = 0.0
         self._next_collection = 0.0
 
     @contextlib.contextmanager
@@ -36,7 +36,8 @@ class _Guard:
                 self._take_over()
             self._jobs += 1
         try:
-            yield
+            with switch_interval(_SWITCH_SECONDS):
+                yield
         finally:
             with self._lock:
                 self._jobs -= 1
@@ -52,13 +53,10 @@ class _Guard:
 
     def _take_over(self) -> None:
         self._was_collecting = gc.isenabled()
-        self._usual_switch_seconds = sys.getswitchinterval()
         gc.disable()
         gc.freeze()  # a full collection then skips napari's older objects, and is quick
-        sys.setswitchinterval(_SWITCH_SECONDS)
 
     def _hand_back(self) -> None:
-        sys.setswitchinterval(self._usual_switch_seconds)
         gc.unfreeze()
         if self._was_collecting:
             gc.enable()

@@ -127,6 +127,15 @@ class LayerArray:
     def spatial_shape(self) -> tuple[int, ...]:
         return tuple(self.shape[axis] for axis in self.spatial_axes)
 
+    def result_shape(self, spatial_shape: Sequence[int]) -> tuple[int, ...]:
+        """That of a layer's data like this one's, alpha included, with these spatial lengths."""
+        shape = list(self.data.shape)
+        for axis, length in zip(self.spatial_axes, spatial_shape, strict=True):
+            shape[axis] = length
+        if self.alpha is not None:
+            shape[-1] += 1
+        return tuple(shape)
+
     @property
     def stack_axes(self) -> tuple[int, ...]:
         others = (self.channel_axis, *self.spatial_axes)

@@ -1,8 +1,8 @@
 """New layers that overlay their source."""
 
 import functools
-from collections.abc import Sequence
-from typing import Annotated, Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import dask.array as da
 import numpy as np
@@ -11,9 +11,13 @@ from napari.utils import resize_dask_cache
 
 from ..compute.engine.arrays import Array, reads_a_store
 from ..compute.engine.options import Option, Options
+from ..compute.engine.progress import Progress
 from ..compute.engine.rounding import rounded_to
 from .checksums import begin_checksum
 from .layer_array import LayerArray
+from .switching import switch_interval
+
+L = TypeVar("L", bound=Layer)
 
 KeepDtype: TypeAlias = Annotated[
     bool,
@@ -25,6 +29,8 @@ KeepDtype: TypeAlias = Annotated[
 ]
 
 _APPEARANCE = ("colormap", "contrast_limits", "gamma", "blending", "opacity", "rendering")
+# Between blocks, the other threads wait this long for one that is making a layer.
+_SWITCH_SECONDS = 5e-5
 
 
 def new_layer(kind: type[Layer], levels: Sequence[Array], **arguments: Any) -> Layer:
@@ -43,6 +49,37 @@ def new_layer(kind: type[Layer], levels: Sequence[Array], **arguments: Any) -> L
     labels = kind(data, **arguments | {"visible": False})
     labels.visible = arguments.get("visible", True)
     return labels
+
+
+def made_while_computing(
+    compute: Callable[[Progress], Sequence[Array]],
+    make: Callable[..., L],
+    shape: Sequence[int],
+    progress: Progress,
+) -> L:
+    """`make(compute(progress))`, for a layer that takes nothing from its values, such as contrast.
+
+    napari takes as long to make a layer as a quick filter takes to run. So once blocks are under
+    way, this thread makes a hidden layer of blanks, which later gets the values. They must have
+    this `shape`. `make` takes the levels and `visible`.
+    """
+    early: list[L] = []
+
+    def report(fraction: float) -> None:
+        if progress:
+            progress(fraction)
+        if not early:
+            with switch_interval(_SWITCH_SECONDS):
+                early.append(make([np.broadcast_to(np.uint8(0), shape)], visible=False))
+
+    levels = compute(report)
+    if not early or len(levels) > 1 or not isinstance(levels[0], np.ndarray):
+        return make(levels, visible=True)
+    (layer,) = early
+    begin_checksum(levels[0])
+    layer.data = levels[0]
+    layer.visible = True
+    return layer
 
 
 def _forget_cached_chunks() -> None:

@@ -19,6 +19,7 @@ from .multiscale import source_levels
 from .operation import layer_operation
 from .output_layers import (
     KeepDtype,
+    made_while_computing,
     new_layer,
 )
 from .readers import ChannelAxis, read_channels
@@ -128,7 +129,7 @@ def resample(
     large = planes * math.prod(target.spatial_shape) > MAX_EAGER_PIXELS
     lazy = large or layer.lazy or target.lazy or onto.multiscale
 
-    def on_grid(grid: LayerArray) -> Array:
+    def on_grid(grid: LayerArray, progress: Progress) -> Array:
         to_grid = np.linalg.inv(to_registration_world(grid, registration)) @ registration.transform
         source = matching_level(
             layer, lambda level: to_grid.matrix @ to_registration_world(level, registration)
@@ -137,9 +138,16 @@ def resample(
         source = source.chunked() if lazy else source
         return warp(source, to_grid, grid.spatial_shape, interpolation, keep_dtype, fill, progress)
 
-    levels = [on_grid(grid) for grid in source_levels(target.chunked() if lazy else target)]
     geometry = _resampled_geometry(layer.layer, layer.spatial_axes, target)
-    return same_kind(layer, levels, "registered", geometry, [registration])
+    grids = source_levels(target.chunked() if lazy else target)
+    return made_while_computing(
+        lambda report: [on_grid(grid, report) for grid in grids],
+        lambda levels, visible: same_kind(
+            layer, levels, "registered", geometry, [registration], visible
+        ),
+        layer.result_shape(target.spatial_shape),
+        progress,
+    )
 
 
 def _resample_annotations(

@@ -92,18 +92,23 @@ def warp(
 
 def same_kind(
     source: LayerArray,
-    levels: list[Array],
+    levels: Sequence[Array],
     suffix: str,
     geometry: Options,
     registrations: Sequence[compute.Registration],
+    visible: bool = True,
 ) -> Layer:
     """An Image or Labels layer that looks like the source, after these registrations moved it."""
     layer = source.layer
     if isinstance(layer, Image):
         noise = {key: x for key, x in layer.metadata.items() if key == SOURCE_NOISE_KEY}
-        return image_like(source, levels, suffix, geometry=geometry, metadata=noise)
-    own = {"features": layer.features.copy(), "colormap": layer.colormap}
-    labels = new_layer(Labels, levels, name=f"{layer.name} {suffix}", **own, **geometry)
+        return image_like(
+            source, levels, suffix, geometry=geometry, metadata=noise, visible=visible
+        )
+    own = {"features": layer.features, "colormap": layer.colormap}  # napari copies the table
+    labels = new_layer(
+        Labels, levels, name=f"{layer.name} {suffix}", visible=visible, **own, **geometry
+    )
     return with_moved_centroids(labels, layer, registrations, source.spatial_axes)
 
 
@@ -117,6 +122,8 @@ def with_moved_centroids(
 
     There is one registration for all objects, or one for each frame.
     """
+    if source.features.columns.empty:
+        return result
     names = {centroid_name(source, axis): centroid_name(result, axis) for axis in spatial}
     if not names.keys() <= set(source.features):
         return result
