@@ -1,7 +1,8 @@
 import dask.array as da
+import imageio.v3 as iio
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, spatial
 from skimage import data, measure
 
 import scenes
@@ -115,6 +116,44 @@ def test_an_empty_field_has_no_objects(image):
     candidates = compute.object_candidates(image)
     assert not candidates.labels().any()
     assert candidates.measurements().sizes.shape == (0,)
+
+
+def as_jpeg(image):
+    return iio.imread(iio.imwrite("<bytes>", image.astype("u1"), extension=".jpg", quality=75))
+
+
+SMOOTHERS = {
+    "denoise": compute.denoise,
+    "box": lambda image: ndimage.uniform_filter(image, 7),
+    "median": lambda image: ndimage.median_filter(image, 5),
+    "enlarged": lambda image: ndimage.zoom(image[:50, :75], 4),
+    "JPEG": as_jpeg,
+}
+
+
+@pytest.mark.parametrize("smoother", SMOOTHERS)
+def test_smoothed_noise_has_no_objects(smoother):
+    for seed in range(3):
+        empty = np.random.default_rng(seed).poisson(20, DISCS.shape).astype(float)
+        smoothed = SMOOTHERS[smoother](empty)
+        assert not compute.segment_objects(smoothed).any()
+        assert not compute.segment_objects(smoothed, mask=ROWS + COLUMNS > 100).any()
+
+
+@pytest.mark.parametrize("smoother", ["denoise", "box", "median"])
+@pytest.mark.parametrize("truth", [DISCS, np.where(DISCS == 9, 1, 0)], ids=["many", "one"])
+def test_faint_objects_stand_out_from_smoothed_noise(smoother, truth):
+    smoothed = SMOOTHERS[smoother](noisy(30 * (truth > 0)))
+    assert_finds(compute.segment_objects(smoothed), truth, 0.6)
+
+
+def test_a_blurred_crowd_that_covers_half_of_the_field_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    centers = np.mgrid[8:200:16, 8:300:16].reshape(2, -1).T
+    centers = centers + rng.uniform(-1.5, 1.5, centers.shape)
+    distances, _ = spatial.KDTree(centers).query(np.dstack([ROWS, COLUMNS]))
+    crowd = ndimage.gaussian_filter(noisy(100 * (distances < 6.4)), 2)
+    assert compute.segment_objects(crowd).max() == pytest.approx(len(centers), rel=0.05)
 
 
 @pytest.mark.parametrize("frame", [0, 13, 29])

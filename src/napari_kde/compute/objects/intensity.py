@@ -11,6 +11,7 @@ from ..common.nearest import filled_from_nearest
 from ..engine import sampling
 from ..engine.image import ImageArray, Plane, brightness
 from ..engine.jit import kernel
+from .smooth_noise import smooth_noise_level
 
 # In transmitted light, even the darkest channel is mostly above this fraction of white.
 _MIN_TRANSMISSION = 0.1
@@ -24,8 +25,10 @@ _DYE_FRACTION = 0.05
 # The tiles on which a plane's noise is measured, by whether it is a volume.
 _NOISE_TILES = {False: 16, True: 4}
 # A denoised image is still wrong by about this fraction of the noise that it had. Its errors are
-# smooth blobs, which cannot be told from specimen, and so cannot be measured on it.
+# smooth blobs, which can be measured on it only where they fill the field.
 _DENOISING_ERROR = 0.25
+# Smoothed noise is measured in a window of about this many pixels, by whether it is a volume.
+_WINDOW_PIXELS = {False: 400**2, True: 128**3}
 # Noise that exceeds the background's spread by this factor is a crowd of objects. The spread is
 # used instead, but at least this fraction of the range of values.
 _MAX_NOISE_PER_SPREAD = 1.5
@@ -88,6 +91,18 @@ def _white_noise_level(tiles: np.ndarray) -> float:
     return float(model.white_equivalent[0])
 
 
+def _noise_level(plane: ImageArray, tiles: np.ndarray, offset: float) -> float:
+    """That of the fine grain, unless a filter has left only coarser noise."""
+    grain = _white_noise_level(tiles)
+    _, region = next(sampling.sample_windows(plane, _WINDOW_PIXELS[min(plane.shape) > 1]))
+    window = plane.part((), region).loaded()
+    (values,) = _channels(window.read((), window.whole), None)
+    with np.errstate(over="ignore"):
+        scaled = ((values - offset) / grain).astype(np.float32, copy=False)
+    scaled[np.abs(scaled) > _MAX_INTENSITY] = np.nan
+    return grain * smooth_noise_level(scaled, plane.spacing)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """How one plane's values become intensities. Each plane has its own, so bleaching is undone."""
@@ -117,7 +132,7 @@ class Calibration:
         tiles = channels.swapaxes(0, 1)
         offsets = sampling.typical_value(tiles)
         if white is None:
-            return cls(white, offsets, _white_noise_level(tiles))
+            return cls(white, offsets, _noise_level(plane, tiles, offsets.item()))
         return cls(white, offsets, _STAIN_NOISE, _dye_color(channels))
 
     def intensity(self, values: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
