@@ -8,6 +8,7 @@ from skimage import data
 
 import scenes
 from napari_kde import compute
+from napari_kde.compute.registration.multiresolution import Candidate, ImagePair
 from napari_kde.compute.registration.search import Search
 
 TISSUE = data.immunohistochemistry().mean(axis=-1) / 255
@@ -107,6 +108,23 @@ def test_a_symmetric_specimen_is_not_mirrored_for_nothing():
     registration = compute.register(symmetric, moving, mirror=True)
     assert registration.reliable
     assert scenes.error(registration.matrix, np.eye(3), moving.shape) < 0.2
+
+
+def test_a_mirror_image_does_not_win_because_the_quick_search_missed(monkeypatch):
+    rank_candidates = ImagePair.rank_candidates
+
+    def missing_at_first(pair, feature, effort, *arguments):
+        ranked = rank_candidates(pair, feature, effort, *arguments)
+        if (feature, effort) != ("intensity", 0):
+            return ranked
+        mirrors = [each for each in ranked if each.mirrored]
+        return [*mirrors, Candidate(np.eye(4), mirrors[0].score, from_start=True)]
+
+    monkeypatch.setattr(ImagePair, "rank_candidates", missing_at_first)
+    nearly_symmetric = TISSUE[:192, :192] + 0.5 * TISSUE[:192, 191::-1]
+    registration = compute.register(nearly_symmetric, np.rot90(nearly_symmetric))
+    assert registration.reliable, registration.reason
+    assert registration.angle == pytest.approx(-90, abs=0.1)
 
 
 def test_a_volume_that_was_scanned_from_the_other_side():

@@ -20,6 +20,8 @@ from .shift_correlation import correlation_peaks
 # the upright match by this wider margin, or else have more evidence and this many times its score.
 _MIRROR_MARGIN = 3.0
 _MIN_MIRROR_RATIO = 1.1
+# With this many times that score, it makes the slower attempts unnecessary.
+_CERTAIN_MIRROR_RATIO = 1.5
 # A correlation's highest peak was chosen for its evidence, and chance alone gives it this much.
 _PEAK_DISCOUNT = 4.0
 # With this much left after that discount, it makes the slower attempts unnecessary.
@@ -44,7 +46,13 @@ class Winners(NamedTuple):
     mirrored: Match | None
 
     def in_doubt(self, max_rival_ratio: float = math.inf) -> bool:
-        """Whether the better of the two lacks clear evidence, or has a closer rival than this."""
+        """Whether the better of the two lacks clear evidence, or has a closer rival than this.
+
+        A nearly symmetric specimen fits well mirrored too. So unless that fit is far better, it may
+        win only because the upright position has not been found yet.
+        """
+        if self.mirrored and self.mirrored.mirror_ratio < _CERTAIN_MIRROR_RATIO:
+            return True
         best = self.mirrored or self.upright
         return not best.evidence.clear or best.rival_ratio > max_rival_ratio
 
