@@ -78,6 +78,15 @@ def test_a_dark_object_is_found_in_grey_video_that_is_stored_as_rgb():
     assert dice(compute.detect_foreground(rgb, channel_axis=-1).mask, truth) > 0.9
 
 
+@pytest.mark.parametrize("light", [0.6, 0.85])
+@pytest.mark.parametrize("noise", [0, 3])
+def test_a_grey_cell_under_a_colour_camera_is_no_shadow(light, noise):
+    _, truth = clip()
+    lamp = np.where(truth, light, 1)[..., None] * (230, 215, 180)
+    frames = np.random.default_rng(0).normal(lamp, noise).astype("u1")
+    assert dice(compute.detect_foreground(frames, channel_axis=-1).mask, truth) > 0.95
+
+
 def detect(frames, **options):
     channel_axis = -1 if frames.ndim == 4 else None
     return compute.detect_foreground(frames, channel_axis=channel_axis, **options)
@@ -312,7 +321,8 @@ def test_the_mask_is_computed_only_once():
     ],
 )
 def test_settings_are_filled_in_and_repeat_the_result(channels, options, shadows, window):
-    frames = clip(12)[0][..., None] * (0.7, 1, 0.5)[:channels]
+    grey, truth = clip(12)
+    frames = np.where(truth[..., None], (220, 40, 40), grey[..., None])[..., :channels]
     settings = compute.settings(compute.detect_foreground, frames, channel_axis=-1, **options)
     assert settings["shadows"] is shadows
     assert settings["window"] == window

@@ -41,6 +41,13 @@ def sample_windows(image: ImageArray, pixels: int) -> Iterator[tuple[Plane, Regi
     return _tile_places(image, _tile_sides(image.shape, pixels))
 
 
+def sample_over_time(frames: ImageArray, count: int, pixels: int) -> np.ndarray:
+    """One central part of evenly spaced frames, as (frame, channel, z, y, x), NaN where missing."""
+    _, region = next(sample_windows(frames, pixels))
+    times = np.unique(np.linspace(0, frames.stack_shape[0] - 1, count, dtype=int)).tolist()
+    return np.stack(_read_tiles(frames, [((time,), region) for time in times]))
+
+
 def typical_value(tiles: np.ndarray) -> np.ndarray:
     """For each channel of a sample, a median value that really occurs."""
     medians = []

@@ -14,11 +14,11 @@ from ..engine.image import ImageArray, read_frames
 from ..engine.operation import image_operation, operation
 from ..engine.options import AUTO, Option, Options
 from ..engine.progress import Progress, cancel_only
-from ..engine.sampling import sample_tiles
 from ..engine.tasks import BlockTask, Crop, Shared
 from .background_model import BackgroundModel, model_bytes
 from .frame import Frame
 from .mask import foreground_mask
+from .shadows import has_colored_objects
 
 Output: TypeAlias = Literal["mask", "background", "subtracted", "probability"]
 
@@ -160,18 +160,10 @@ def _time_windows(count: int, window: int | None, training: Any) -> list[_TimeWi
     return windows
 
 
-def _has_color(frames: ImageArray) -> bool:
-    """Not if it is grey, stored as three equal channels: any dark object would be a shadow."""
-    if frames.channels != 3:
-        return False
-    (tiles,) = sample_tiles([frames])
-    return bool(np.any(np.ptp(tiles, axis=1) > 0))
-
-
 def _resolve_defaults(frames: ImageArray, options: Options, progress: Progress) -> Options:
     resolved: Options = {}
     if options["shadows"] is None:
-        resolved["shadows"] = _has_color(frames)
+        resolved["shadows"] = has_colored_objects(frames)
     if options["window"] is None and options["training"] is None:
         resolved["window"] = max(frames.stack_shape[0], MIN_FRAMES)
     return resolved
@@ -209,7 +201,8 @@ def detect_foreground(
     shadows: Annotated[
         bool,
         Option(
-            "Suppress shadows, so that they count as background. By default on for colour.",
+            "Suppress shadows, so that they count as background. By default on if what moves has "
+            "colours of its own.",
             needs="channels",
             advanced=True,
         ),
