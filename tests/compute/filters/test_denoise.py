@@ -224,3 +224,13 @@ def test_unlabelled_channels_of_differing_gain_are_each_denoised_as_if_alone(as_
     region = (1, slice(1, 3), slice(20, 60), slice(30, 90))
     part = compute.filter_part(compute.denoise, noisy, stack_axes=[0, 1], region=region)
     np.testing.assert_array_equal(part.squeeze(), result[region])
+
+
+def test_so_are_the_many_channels_of_a_multiplexed_image():
+    gains = np.random.default_rng(0).permutation(np.geomspace(1, 50, 20))[:, None, None]
+    clean = gains * CLEAN[:64, :64]
+    noisy = np.random.default_rng(0).normal(clean, 15 * gains).astype("f4")
+    for result, plane, truth in zip(
+        compute.denoise(noisy, stack_axes=[0]), noisy, clean, strict=True
+    ):
+        assert gain(result, plane, truth) > gain(compute.denoise(plane), plane, truth) - 0.2

@@ -27,8 +27,10 @@ _PILE_UP = 4
 _MAX_SATURATION_GAP = 0.05
 # Correlated noise is compared with white noise by what each leaves in a square of this side.
 _COMPARED_SIDE = 4
-# A stack axis of up to this length may be channels. Their noise differs if it does by this factor.
-_MAX_DETECTORS = 8
+# A stack axis of up to this length may be channels, as in multiplexed imaging. Their noise differs
+# if, among this many of them, one's does by this factor.
+_MAX_DETECTORS = 100
+_DETECTORS_TRIED = 8
 _MAX_SIGMA_RATIO = 1.15
 # A description lists at most this many channels.
 _MAX_LISTED = 4
@@ -164,7 +166,7 @@ def noise_of(image: ImageArray) -> NoiseModel:
 def noise_by_plane(image: ImageArray) -> np.ndarray:
     """An array of noise models that broadcasts to the stack's shape. Usually it holds just one.
 
-    A short axis may be channels that nobody has labelled, each with a detector gain of its own. If
+    A stack axis may be channels that nobody has labelled, each with a detector gain of its own. If
     one model does not fit them all, each index of that axis gets its own.
     """
     if "noise by plane" not in image.cache:
@@ -177,24 +179,25 @@ def _noise_by_plane(image: ImageArray) -> np.ndarray:
     best = np.full([1] * len(image.stack_shape), shared)
     worst_ratio = _MAX_SIGMA_RATIO
     for axis, length in enumerate(image.stack_shape):
-        if 1 < length <= _MAX_DETECTORS:
-            models = _noise_along(image, axis)
-            ratio = max(_sigma_ratio(shared, model) for model in models.flat)
-            if ratio > worst_ratio:
-                best = models
-                worst_ratio = ratio
+        if not 1 < length <= _MAX_DETECTORS:
+            continue
+        tried = np.linspace(0, length - 1, min(length, _DETECTORS_TRIED), dtype=int).tolist()
+        ratio = max(_sigma_ratio(shared, _noise_at(image, axis, index)) for index in tried)
+        if ratio > worst_ratio:
+            shape = [length if each == axis else 1 for each in range(best.ndim)]
+            best = np.array([_noise_at(image, axis, k) for k in range(length)]).reshape(shape)
+            worst_ratio = ratio
     return best
 
 
-def _noise_along(image: ImageArray, axis: int) -> np.ndarray:
-    """The model of each index of a stack axis. The array's other axes have length 1."""
-    shape = [length if each == axis else 1 for each, length in enumerate(image.stack_shape)]
-    models = np.empty(shape, object)
-    for index in range(models.size):
-        planes = [slice(None)] * len(shape)
+def _noise_at(image: ImageArray, axis: int, index: int) -> NoiseModel:
+    """The model of the planes at one index of a stack axis."""
+    key = ("noise", axis, index)
+    if key not in image.cache:
+        planes = [slice(None)] * len(image.stack_shape)
         planes[axis] = slice(index, index + 1)
-        models.flat[index] = noise_of(image.cropped(planes, image.whole))
-    return models
+        image.cache[key] = noise_of(image.cropped(planes, image.whole))
+    return image.cache[key]
 
 
 def _sigma_ratio(shared: NoiseModel, own: NoiseModel) -> float:
