@@ -1,11 +1,13 @@
 """What `save` writes, `load` gives back, and other programs read as what it was."""
 
+import dataclasses
 import json
 
 import dask.array as da
 import numpy as np
 import ome_types
 import pandas as pd
+import pint
 import pytest
 import tifffile
 import zarr
@@ -118,6 +120,32 @@ def test_every_kind_of_column_and_of_metadata_comes_back(path):
     layer = Labels(VOLUME[0], features=features, metadata=metadata)
     kde.save(layer, path)
     assert_same(kde.load(path)[0], layer)
+
+
+def test_the_objects_that_readers_put_in_metadata_keep_their_contents(path):
+    table = pd.DataFrame({"dose": [0.5, 2.0]}, index=["A1", "B1"])
+    metadata = {
+        "same": [{"a", "b"}, b"\x00\xff", 1 + 2j, None],
+        "table": table,
+        "objective": ome_types.model.Objective(id="Objective:0", lens_na=1.4, immersion="Oil"),
+        "stage": dataclasses.make_dataclass("Stage", ["x"])(3),
+        "dyes": np.array(["DAPI", "GFP"]),
+        "exposure": pint.Quantity(20, "ms"),
+    }
+    kde.save(Labels(VOLUME[0], metadata=metadata), path)
+    back = kde.load(path)[0].metadata
+    pd.testing.assert_frame_equal(back.pop("table"), table)
+    assert back.pop("objective").items() >= {"lens_na": 1.4, "immersion": "Oil"}.items()
+    plain = {"stage": {"x": 3}, "dyes": ["DAPI", "GFP"], "exposure": "20 millisecond"}
+    assert back == {"same": metadata["same"], **plain}
+
+
+def test_metadata_that_is_no_data_is_not_lost_silently(path):
+    reader = dataclasses.make_dataclass("Reader", ["parent"])(None)
+    reader.parent = reader
+    with pytest.warns(UserWarning, match="Reader in a layer's metadata"):
+        kde.save(Labels(VOLUME[0], metadata={"reader": reader}), path)
+    assert kde.load(path)[0].metadata == {"reader": None}
 
 
 def test_a_tiff_is_calibrated_for_other_readers(tmp_path):

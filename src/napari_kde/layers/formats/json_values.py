@@ -4,22 +4,49 @@ This is for a saved layer's metadata, which comes back with its types: a tuple a
 with its dtype. `encoding` is for arguments, which need no types and are edited by hand in recipes.
 """
 
+import contextlib
+import dataclasses
 import datetime
+import enum
 import math
+import numbers
 import os
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pint
+import pydantic
+
+from ..user_warnings import warn_user
 
 # Larger arrays are pixels, not metadata.
 _MAX_ARRAY_SIZE = 100_000
+_WRITTEN_AS_TEXT = (
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.datetime64,
+    np.dtype,
+    numbers.Number,
+    pint.Quantity,
+    pint.Unit,
+    uuid.UUID,
+)
 
 
 def to_json(value: Any) -> Any:
-    """What JSON lacks becomes an object whose one key starts with $. Other objects become null."""
+    """What JSON lacks becomes an object whose one key starts with $.
+
+    Other objects become their plain values, or else null, with a warning.
+    """
     match value:
+        case None:
+            return None
+        case enum.Enum():
+            return to_json(value.value)
         case np.ndarray() if value.size <= _MAX_ARRAY_SIZE and value.dtype.kind in "biuf":
             return {"$array": [value.dtype.name, to_json(value.tolist())]}
         case np.bool_() | np.integer() | np.floating():
@@ -30,8 +57,14 @@ def to_json(value: Any) -> Any:
             return value
         case os.PathLike():
             return os.fspath(value)
-        case datetime.date() | datetime.timedelta():
-            return str(value)
+        case complex():
+            return {"$complex": to_json([value.real, value.imag])}
+        case bytes():
+            return {"$bytes": value.hex()}
+        case set():
+            return {"$set": to_json(sorted(value, key=repr))}
+        case pd.DataFrame() if value.size <= _MAX_ARRAY_SIZE:
+            return {"$table": [to_json(value.index.tolist()), table_to_json(value)]}
         case list():
             return [to_json(item) for item in value]
         case tuple():
@@ -44,6 +77,24 @@ def to_json(value: Any) -> Any:
             return {key: to_json(item) for key, item in value.items()}
         case Mapping():
             return {"$items": to_json([list(pair) for pair in value.items()])}
+    return to_json(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """The contents of an object whose type cannot be kept, as readers put them in metadata."""
+    if isinstance(value, _WRITTEN_AS_TEXT):
+        return str(value)
+    if isinstance(value, np.ndarray) and value.size <= _MAX_ARRAY_SIZE:
+        return value.tolist()
+    if isinstance(value, frozenset):
+        return tuple(sorted(value, key=repr))  # which can still be a key
+    # These fail if the object refers to itself, or holds something such as an open file.
+    with contextlib.suppress(RecursionError, TypeError, ValueError):
+        if isinstance(value, pydantic.BaseModel):
+            return value.model_dump(exclude_none=True)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return dataclasses.asdict(value)
+    warn_user(f"A {type(value).__name__} in a layer's metadata or table is saved as None.")
     return None
 
 
@@ -62,6 +113,14 @@ def from_json(value: Any) -> Any:
             return slice(*from_json(items))
         case {"$range": items}:
             return range(*items)
+        case {"$complex": parts}:
+            return complex(*from_json(parts))
+        case {"$bytes": digits}:
+            return bytes.fromhex(digits)
+        case {"$set": items}:
+            return set(from_json(items))
+        case {"$table": [index, columns]}:
+            return table_from_json(columns).set_axis(from_json(index))
         case {"$items": pairs}:
             return dict(from_json(pairs))
         case dict():
