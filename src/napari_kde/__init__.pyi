@@ -769,7 +769,8 @@ def detect_foreground(
     training : Sequence[int], optional
         Learn the background from these frames only, and never update it.
     shadows : bool, optional
-        Suppress shadows, so that they count as background. By default on for colour.
+        Suppress shadows, so that they count as background. By default on if what moves has colours
+        of its own.
     threshold : float, default 0.15
         A pixel is foreground if less than about this fraction of its samples match it.
     samples : int, default 32
@@ -2088,7 +2089,7 @@ def separate_stains(
         image's units.
     shading : Sequence[float], optional
         (a, b, c): glass is darker than at the image's centre by an optical density of a·y + b·x +
-        c·r², where half of the longer side has length 1. By default it is fitted to the glass, or 0
+        c·r², where half of the longer side has length 1. By default it is fitted to the image, or 0
         if `white` is given.
     spatial_ndim : {2, 3}, optional
         Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit
@@ -2148,7 +2149,7 @@ def tissue_mask(
         image's units.
     shading : Sequence[float], optional
         (a, b, c): glass is darker than at the image's centre by an optical density of a·y + b·x +
-        c·r², where half of the longer side has length 1. By default it is fitted to the glass, or 0
+        c·r², where half of the longer side has length 1. By default it is fitted to the image, or 0
         if `white` is given.
     spatial_ndim : {2, 3}, optional
         Work plane by plane (2), or in 3D (3). By default 3D if an axis is labelled z or has a unit

@@ -594,7 +594,8 @@ def detect_foreground(
     training : Sequence[int], optional
         Learn the background from these frames only, and never update it.
     shadows : bool, optional
-        Suppress shadows, so that they count as background. By default on for colour.
+        Suppress shadows, so that they count as background. By default on if what moves has colours
+        of its own.
     threshold : float, default 0.15
         A pixel is foreground if less than about this fraction of its samples match it.
     samples : int, default 32
@@ -1789,7 +1790,7 @@ def separate_stains(
         image's units.
     shading : Sequence[float], optional
         (a, b, c): glass is darker than at the image's centre by an optical density of a·y + b·x +
-        c·r², where half of the longer side has length 1. By default it is fitted to the glass, or 0
+        c·r², where half of the longer side has length 1. By default it is fitted to the image, or 0
         if `white` is given.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.
@@ -1866,7 +1867,7 @@ def tissue_mask(
         image's units.
     shading : Sequence[float], optional
         (a, b, c): glass is darker than at the image's centre by an optical density of a·y + b·x +
-        c·r², where half of the longer side has length 1. By default it is fitted to the glass, or 0
+        c·r², where half of the longer side has length 1. By default it is fitted to the image, or 0
         if `white` is given.
     spacing : Sequence[Any], optional
         The pixel size along each spatial axis. Windows are round in physical space.

@@ -79,6 +79,18 @@ def test_vignetting_hides_no_pale_tissue_and_adds_no_stain(axis):
     assert abs(compute.separate_stains(rgb, stains="H-DAB") - amounts).mean() < 0.005
 
 
+@pytest.mark.parametrize("falloff", [0, 0.1])
+def test_vignetting_is_found_in_a_section_that_fills_the_field(falloff):
+    rng = np.random.default_rng(0)
+    amounts = rng.uniform(0.05, 0.6, (40, 50, 2)).repeat(4, axis=0).repeat(4, axis=1)
+    squared_radius = ((Y - 79.5) ** 2 + (X - 99.5) ** 2) / 100**2
+    amounts[..., 0] += 0.2 * squared_radius  # more nuclei towards the edge, which is no shade
+    vectors = VECTORS[:2] + np.array([[0, 0.05, 0], [0.08, 0, 0.05]])  # not the built-in ones
+    rgb = rng.normal(LAMP * 10 ** -(amounts @ vectors + falloff * squared_radius[..., None]), 10)
+    shading = compute.settings(compute.separate_stains, rgb)["shading"]
+    assert shading == pytest.approx((0, 0, falloff), abs=0.005)
+
+
 def test_a_given_white_serves_the_whole_image():
     rgb = LAMP * (1 - 0.2 * X / 200)[..., None]
     densities = compute.separate_stains(rgb, stains=np.eye(3), white=LAMP)

@@ -1,4 +1,4 @@
-"""The light that falls on a brightfield slide, estimated from its bare glass."""
+"""The light that falls on a brightfield slide, estimated from its glass or its tissue."""
 
 from dataclasses import dataclass, replace
 
@@ -23,14 +23,20 @@ _MAX_SHADE_TINT = 0.015
 # Vignetting takes at most half of the light, and shade that the fit leaves at most a quarter.
 _MAX_SHADING_DENSITY = 0.3
 _MAX_RESIDUAL_DENSITY = 0.12
-# Shading has four coefficients, and is fitted only with twice as many tiles of glass. It counts if
+# Shading has four coefficients, and is fitted only with twice as many tiles. It counts if
 # its spread over those tiles is this many times what it leaves unexplained.
-_MIN_GLASS_TILES = 8
+_MIN_TILES = 8
 _MIN_EXPLAINED_RATIO = 3
 # The densities of two tiles of glass differ by about the first, and shading's coefficients are
 # about the second. Their ratio keeps the fit flat in directions in which no glass was seen.
 _GLASS_DENSITY_ERROR = 0.002
 _TYPICAL_SHADING = 0.05
+
+# Without glass, shade is measured along the colour that the stains lack. Grey must have this much
+# of that colour, as it has with H&E and not with H-DAB. Other dyes can mimic a little shading, so
+# it must span this optical density.
+_MIN_GREY_RESPONSE = 0.25
+_MIN_TISSUE_SHADING = 0.04
 
 NO_SHADING = (0.0, 0.0, 0.0)
 
@@ -150,29 +156,61 @@ def estimate_white(patches: Patches) -> np.ndarray:
 
 
 def estimate_shading(patches: Patches) -> tuple[float, ...]:
-    """The vignetting and tilt of the light, as in `Illumination`, if the glass clearly has any."""
+    """The vignetting and tilt of the light, as in `Illumination`, if it clearly has any."""
+    terms, shades = _glass_tiles(patches)
+    if len(shades) < _MIN_TILES:
+        return _shading_of_tissue(patches)
+    # Grey dirt and unstained tissue only darken, so the tile furthest above the fit goes first.
+    fewest = max(_MIN_TILES, 2 * len(shades) / 3)
+    while len(shades) >= fewest:
+        shading, residuals = _fit_shading(terms, shades)
+        if _explains(terms @ shading, residuals):
+            return tuple(shading.tolist())
+        terms = np.delete(terms, residuals.argmax(), axis=0)
+        shades = np.delete(shades, residuals.argmax())
+    return NO_SHADING
+
+
+def _glass_tiles(patches: Patches) -> tuple[np.ndarray, np.ndarray]:
+    """The shading terms and the optical density of the glass in each tile that has any."""
     # Pale tissue at the centre can be brighter than glass at the edge, so the lamp's colour is
     # that of most smooth patches, and not of the palest.
     palest, max_roughness = _palest_smooth(patches)
     densities = patches.densities(palest).mean(axis=1)
     smooth = (patches.roughness <= max_roughness) & (densities <= _MAX_SHADING_DENSITY)
     lamp = np.median((patches.colors * 10 ** densities[:, None])[smooth], axis=0)
-    if _is_stain(lamp):
+    glass = _glass(patches, lamp, _MAX_SHADING_DENSITY) & (not _is_stain(lamp))
+    tiles = patches.tiles[glass]
+    return _tile_means(patches.shading_terms[glass], tiles), _tile_means(densities[glass], tiles)
+
+
+def _shading_of_tissue(patches: Patches) -> tuple[float, ...]:
+    """Two stains' optical densities lie in a plane, which only a change of light can move."""
+    tiles = patches.tiles
+    densities = patches.densities(np.ones(3))
+    means = _tile_means(densities, tiles)
+    if len(means) < _MIN_TILES:
         return NO_SHADING
-    glass = _glass(patches, lamp, _MAX_SHADING_DENSITY)
-    # Neighbouring patches share their errors, so each tile counts once.
-    by_tile = [glass & (patches.tiles == tile) for tile in np.unique(patches.tiles[glass])]
-    terms = np.array([patches.shading_terms[each].mean(axis=0) for each in by_tile])
-    shades = np.array([densities[each].mean() for each in by_tile])
-    # Grey dirt and unstained tissue only darken, so the tile furthest above the fit goes first.
-    fewest = max(_MIN_GLASS_TILES, 2 * len(shades) / 3)
-    while len(shades) >= fewest:
-        shading, residuals = _fit_shading(terms, shades)
-        if np.std(terms @ shading) > _MIN_EXPLAINED_RATIO * np.std(residuals):
-            return tuple(shading.tolist())
-        terms = np.delete(terms, residuals.argmax(), axis=0)
-        shades = np.delete(shades, residuals.argmax())
-    return NO_SHADING
+    # Neighbours in a row have the same light, so their differences lie in that plane.
+    neighbors = (np.diff(tiles) == 0) & (np.diff(patches.shading_terms[:, 0]) == 0)
+    steps = np.diff(densities, axis=0)[neighbors]
+    normal = np.linalg.eigh(steps.T @ steps).eigenvectors[:, 0]
+    if abs(normal.sum()) < _MIN_GREY_RESPONSE:
+        return NO_SHADING
+    terms = _tile_means(patches.shading_terms, tiles)
+    shading, residuals = _fit_shading(terms, means @ normal / normal.sum())
+    fitted = terms @ shading
+    is_clear = _explains(fitted, residuals) and np.ptp(fitted) > _MIN_TISSUE_SHADING
+    return tuple(shading.tolist()) if is_clear else NO_SHADING
+
+
+def _tile_means(values: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """Neighbouring patches share their errors, so each tile counts once."""
+    return np.array([values[tiles == tile].mean(axis=0) for tile in np.unique(tiles)])
+
+
+def _explains(fitted: np.ndarray, residuals: np.ndarray) -> bool:
+    return bool(np.std(fitted) > _MIN_EXPLAINED_RATIO * np.std(residuals))
 
 
 def _fit_shading(terms: np.ndarray, shades: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

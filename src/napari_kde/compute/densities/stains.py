@@ -65,7 +65,7 @@ _ShadingOption: TypeAlias = Annotated[
     Option(
         "(a, b, c): glass is darker than at the image's centre by an optical density of a·y + b·x "
         "+ c·r², where half of the longer side has length 1. By default it is fitted to the "
-        "glass, or 0 if `white` is given.",
+        "image, or 0 if `white` is given.",
         console_only=True,
     ),
 ]
