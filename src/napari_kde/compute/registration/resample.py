@@ -27,8 +27,8 @@ Interpolation: TypeAlias = Literal["linear", "nearest", "cubic"]
 
 # How far a value depends on others. A cubic spline's weights have fallen to 1e-7 by then.
 _RADII = {"nearest": 1, "linear": 1, "cubic": 14}
-# Blocks are halved until they fit, so they hold about a million pixels.
-_MAX_BLOCK_PIXELS = 3 * 2**19
+# Blocks are halved until they fit. Each then takes a few milliseconds, so threads end together.
+_MAX_BLOCK_PIXELS = {"nearest": 3 * 2**19, "linear": 3 * 2**19, "cubic": 3 * 2**18}
 _MAX_BENT_BLOCK_PIXELS = 2**18
 _MIN_BLOCK_PIXELS = 64
 _MAX_ASPECT = 4
@@ -83,7 +83,7 @@ def resample(
     fills = _checked_fill(image, fill, dtype)
     # A block of a coarser grid reads more pixels than it makes.
     coarseness = np.prod(np.maximum(matrices.pixel_size(inverses[0].matrix), 1))
-    most = _MAX_BENT_BLOCK_PIXELS if inverses[0].deformations else _MAX_BLOCK_PIXELS
+    most = _MAX_BENT_BLOCK_PIXELS if inverses[0].deformations else _MAX_BLOCK_PIXELS[interpolation]
     pixels = max(int(most / coarseness), _MIN_BLOCK_PIXELS)
     if inverses[0].deformations:
         tiling = Tiling(pixels, aspect=1)
