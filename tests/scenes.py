@@ -115,11 +115,11 @@ def crawling_cells(path, shape, fraction=1.0, speed=0.5):
     return y.swapaxes(1, 2) @ x
 
 
-CAMERA_PATTERNS = ("vignette", "field stop", "label", "grain", "dust")
+CAMERA_PATTERNS = ("vignette", "field stop", "label", "grain", "dust", "all")
 
 
 def behind_pattern(frames, pattern):
-    """Photon counts of frames near 1,000, as seen by a camera that adds this pattern, or none."""
+    """Photon counts of frames near 1,000, from a camera that adds this pattern, all, or none."""
     rng = np.random.default_rng(0)
     shape = frames.shape[1:]
     radius = np.hypot(*np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j])
@@ -129,9 +129,10 @@ def behind_pattern(frames, pattern):
         "field stop": ndimage.gaussian_filter((radius < 0.9) * 1.0, 1.5),
         "dust": 1 - specks.clip(0, 0.9),
     }
+    transmission["all"] = np.prod(list(transmission.values()), axis=0)
     counts = rng.poisson((frames * transmission.get(pattern, 1)).clip(0)) + 100.0
-    if pattern == "grain":
+    if pattern in ("grain", "all"):
         counts += rng.normal(0, 100, shape)
-    if pattern == "label":
+    if pattern in ("label", "all"):
         counts[:, 6:18, 8:68] = np.kron(rng.random((6, 30)) < 0.5, np.full((2, 2), 4000))
     return counts

@@ -9,6 +9,7 @@ from napari_kde.compute.registration.drift import cells
 from napari_kde.compute.registration.drift import frames as reading
 from napari_kde.compute.registration.drift.details import Details
 from napari_kde.compute.registration.drift.mixture import Mixture
+from napari_kde.compute.registration.drift.smoothing import smoothed
 
 SHAPE = (110, 120)
 WALK = np.vstack([[0, 0], np.random.default_rng(0).normal(0.3, 1.4, (8, 2)).cumsum(axis=0)])
@@ -36,6 +37,11 @@ def spots(centers, width, shape=SHAPE):
         for axis, length in enumerate(shape)
     )
     return y.swapaxes(1, 2) @ x
+
+
+def least_error(photons):
+    """The Cramér-Rao bound on the standard error of a frame's shift along y."""
+    return 1 / np.sqrt(np.sum(np.gradient(photons, axis=0) ** 2 / photons))
 
 
 def shifts(registrations):
@@ -142,19 +148,87 @@ def test_a_bright_object_that_crosses_a_nearly_empty_scene_is_not_drift(speed, d
     assert_follows(compute.register_series(frames), path, tolerance=0.4)
 
 
-@pytest.mark.parametrize("pattern", [None, "grain", "field stop", "label"])
+@pytest.mark.parametrize("pattern", [None, "grain", "field stop", "label", "dust"])
 def test_one_object_is_the_specimen_if_there_is_no_other(pattern):
     clean = 1000 + 1500 * spots(np.array([[60, 55]]) - WALK[:, None], 3)
     frames = scenes.behind_pattern(clean, pattern)
     assert_follows(compute.register_series(frames), WALK, tolerance=0.3)
 
 
+@pytest.mark.parametrize("pattern", ["dust", "all"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_one_object_is_not_alone_if_fainter_ones_move_with_it(pattern, sign):
+    shape = (160, 160)
+    others = np.array([[40, 90], [115, 60], [105, 115], [75, 40]]) - WALK[:, None]
+    nuclei = 5 * spots(np.array([[70, 80]]) - WALK[:, None], 3, shape) + spots(others, 3, shape)
+    frames = scenes.behind_pattern(3000 + sign * 300 * nuclei, pattern)
+    assert_follows(compute.register_series(frames), WALK, tolerance=0.5)
+
+
+def test_of_two_objects_the_one_that_races_is_not_the_specimen():
+    shape = (160, 160)
+    nucleus = spots(np.array([[125, 60]]) - WALK[:, None], 3, shape)
+    track = np.array([50, 40]) + np.arange(len(WALK))[:, None, None] * [0.5, 6]
+    frames = photographed(100 + 200 * nucleus + 3000 * spots(track, 5, shape))
+    assert_follows(compute.register_series(frames), WALK, tolerance=0.5)
+
+
+@pytest.mark.parametrize("pattern", [None, "field stop", "dust", "grain"])
+def test_cells_that_jiggle_and_drift_slowly_are_followed(pattern):
+    rng = np.random.default_rng(0)
+    path = np.arange(16)[:, None] * [0.25, -0.25]
+    jiggle = rng.normal(0, 0.6, (16, 40, 2)).cumsum(axis=0)
+    jiggle -= jiggle.mean(axis=1, keepdims=True)
+    centers = rng.uniform(30, 160, (40, 2)) + jiggle - path[:, None]
+    frames = scenes.behind_pattern(2000 + 400 * spots(centers, 5, (192, 192)), pattern)
+    assert_follows(compute.register_series(frames), path, tolerance=1.2)
+
+
+def test_a_bright_object_that_floats_past_dark_specks_is_not_drift():
+    track = np.array([50, 20]) + np.arange(10)[:, None, None] * [1, 8]
+    frames = scenes.behind_pattern(1000 + 1500 * spots(track, 3), "dust")
+    assert_follows(compute.register_series(frames), np.zeros((10, 2)))
+
+
+def test_a_steady_drift_is_told_from_bleaching_though_the_specimen_is_barely_visible():
+    path = np.arange(20)[:, None] * [0.15, -0.22]
+    shape = (192, 192)
+    nuclei = spots(np.random.default_rng(1).uniform(20, 170, (30, 2)) - path[:, None], 3, shape)
+    clean = (1000 + 40 * nuclei) * 0.98 ** np.arange(20)[:, None, None]
+    assert_follows(compute.register_series(scenes.behind_pattern(clean, "dust")), path, 0.8)
+
+
+def test_a_dim_specimen_that_stands_still_is_not_made_to_shake():
+    centers = np.random.default_rng(0).uniform(15, 95, (1, 8, 2)).repeat(30, axis=0)
+    clean = 2 + 4 * spots(centers, 3)
+    steps = np.diff(shifts(compute.register_series(photographed(clean))), axis=0)
+    assert steps.std() < least_error(clean[0]) / 2
+
+
+def test_dim_nuclei_are_found_nearly_as_precisely_as_noise_allows():
+    path = np.random.default_rng(1).normal(0, 2, (30, 2))
+    centers = np.random.default_rng(0).uniform(15, 145, (10, 2))
+    clean = 2 + 2.5 * spots(centers - path[:, None], 3, (160, 160))
+    errors = shifts(compute.register_series(photographed(clean))) - path
+    assert errors.std(axis=0).mean() < 1.4 * least_error(clean[0])
+
+
+def test_smoothing_keeps_a_jump_and_jitter_beyond_the_errors():
+    rng = np.random.default_rng(0)
+    times = np.delete(np.arange(61), 10)
+    truth = 0.1 * times[:, None] + 9.0 * (times[:, None] > 20)
+    truth[45:] += rng.normal(0, 3, (15, 1))
+    points = truth + rng.normal(0, 0.3, truth.shape)
+    errors = smoothed(times, points, np.full(60, 0.3)) - truth
+    assert abs(errors).max() < 0.8
+    np.testing.assert_allclose(smoothed(times, points, np.zeros(60)), points)
+
+
 def test_sparse_nuclei_are_found_nearly_as_precisely_as_noise_allows():
     centers = np.random.default_rng(0).uniform(20, 90, (5, 2))
     clean = 200 + 300 * spots(centers - WALK[:, None], 3)
-    bound = 1 / np.sqrt(np.sum(np.gradient(clean[0], axis=0) ** 2 / clean[0]))  # Cramér-Rao
     errors = [shifts(compute.register_series(photographed(clean, k))) - WALK for k in range(3)]
-    assert np.sqrt(np.var(errors, axis=1, ddof=1).mean()) < 1.5 * bound
+    assert np.sqrt(np.var(errors, axis=1, ddof=1).mean()) < 1.5 * least_error(clean[0])
 
 
 @pytest.mark.parametrize("pattern", ["field stop", "dust"])
@@ -286,6 +360,16 @@ def test_the_mixtures_likelihood_is_that_of_its_gaussian():
     assert estimate.likelihood == pytest.approx(expected, abs=0.05)
 
 
+def test_the_edge_of_a_label_on_a_fading_scene_is_not_taken_for_noise():
+    frames = np.random.default_rng(0).normal(
+        np.linspace(3, 1, 12)[:, None, None], 0.01, (12, 64, 64)
+    )
+    frames[:, 10:20, 10:50] = 5
+    frames = list(frames[:, None].astype(np.float32))
+    view = reading.View(np.ones(3, int), np.array([1, 64, 64]), np.eye(4))
+    np.testing.assert_allclose(Mixture(Details(view, frames, None))._precisions, 1, atol=0.25)
+
+
 def test_cell_moments_are_sums_of_products():
     images = np.random.default_rng(0).normal(size=(3, 3, 7, 11)).astype(np.float32)
     images[1, 0, 2, 3] = np.nan
@@ -298,7 +382,7 @@ def test_cell_moments_are_sums_of_products():
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 13])
-@pytest.mark.parametrize("change", [np.s_[:0], np.s_[5, 5], np.s_[:]], ids=["none", "one", "all"])
+@pytest.mark.parametrize("change", [np.s_[:0], np.s_[5, 5], np.s_[40, 50], np.s_[:]], ids=str)
 def test_frames_without_motion_or_fresh_noise_stay_in_place(count, change):
     frames = np.stack([scenes.noisy_photograph((96, 120)).astype("u2")] * count)
     frames[-1][change] += 1

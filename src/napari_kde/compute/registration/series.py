@@ -11,8 +11,10 @@ from ..engine.operation import image_operation
 from ..engine.options import Option
 from ..engine.progress import Progress, cancel_only, subprogress
 from . import matrices
+from .drift import matched_filter
 from .drift.frames import Frames
 from .drift.matching import Lattice
+from .drift.smoothing import smoothed
 from .drift.survey import survey
 from .drift.tracking import Position, Reference, Tracker
 from .estimators import Estimator, check_estimator
@@ -113,6 +115,7 @@ def register_series(
         positions = follow(tracker.again(), subprogress(progress, 0.5, 1))
     else:
         positions = follow(tracker, progress)
+    positions = matched_filter.refined(positions, series, reading, cancel_only(progress))
     return _registrations(positions, frames)
 
 
@@ -120,16 +123,29 @@ def _registrations(positions: list[Position], frames: WorldImage) -> list[Regist
     """Onto the first reliable frame, which those before it are taken to lie on."""
     ndim = frames.ndim
     middle = (np.array([frames.levels[0].shape]) - 1) / 2
-    center = tuple(matrices.map_points(frames.to_world, middle)[0, -ndim:].tolist())
-    first = next((k for k, each in enumerate(positions) if not each.reason), len(positions) - 1)
-    to_first = np.linalg.inv(positions[first].matrix)
+    middle = matrices.map_points(frames.to_world, middle)
+    center = tuple(middle[0, -ndim:].tolist())
+    good = _smoothed({k: each for k, each in enumerate(positions) if not each.reason}, middle)
+    first = min(good, default=0)
+    to_first = np.linalg.inv(good.pop(first, np.eye(4)))
+    matrix = np.eye(ndim + 1)
     registrations = []
     for k, position in enumerate(positions):
-        matrix = matrices.extract(to_first @ position.matrix if k > first else np.eye(4), ndim)
+        if k in good:
+            matrix = matrices.extract(to_first @ good[k], ndim)
         score = -math.log1p(-(min(position.correlation, _MAX_CORRELATION) ** 2)) / 2
         reason = position.reason
         registrations.append(Registration(matrix, score, not reason, reason, center))
     return registrations
+
+
+def _smoothed(positions: dict[int, Position], middle: np.ndarray) -> dict[int, np.ndarray]:
+    """The matrix of each of these frames, with the trajectory of the field's middle smoothed."""
+    points = np.array([matrices.map_points(each.matrix, middle)[0] for each in positions.values()])
+    errors = np.nan_to_num([each.uncertainty for each in positions.values()], posinf=0)
+    moves = smoothed(np.array(list(positions)), points, errors) - points
+    pairs = zip(positions.items(), moves, strict=True)
+    return {k: matrices.affine(1, move) @ each.matrix for (k, each), move in pairs}
 
 
 class _Rescue:

@@ -14,6 +14,12 @@ _TOO_STEADY = 6.0
 _MIN_USUAL_RATIO = 0.3
 # Beyond this ratio, a place's change may be that of a bright label's edge on a fading background.
 _SUSPECT_RATIO = 10.0
+# The middle of a cell that barely moves changes little too, but keeps more than this weight.
+_CORE_WEIGHT = 0.02
+# Places of less weight are blurred, and multiplied by this so that they grow.
+_CORE_REACH = 4.0
+# Changes are slow if the mean has this many times their energy.
+_SLOW = 1.5
 # A pattern changes by itself where its changes have this many times the usual energy.
 _RESTLESS = 3.0
 # Where a pattern has this many times the energy of the rest, its local gain can be told.
@@ -31,7 +37,8 @@ class Details:
     def __init__(self, view: View, frames: list[np.ndarray], progress: Progress) -> None:
         self.view = view
         self.details = parallel_map(view.detail, frames, progress)
-        self.light = np.array([_mean_level(frame) for frame in frames])
+        self._first_level = _mean_level(frames[0])
+        self.light = np.array([self.light_of(frame) for frame in frames])
         self._progress = progress
 
     @functools.cached_property
@@ -50,6 +57,15 @@ class Details:
     def changes(self) -> np.ndarray:
         """The differences, without those of the pattern itself."""
         return self._unfaded * self.visibility
+
+    def light_of(self, frame: np.ndarray) -> float:
+        """A frame's mean less the first's, so that an even light is 0 and its average is too."""
+        return _mean_level(frame) - self._first_level
+
+    def change_of(self, frame: np.ndarray) -> np.ndarray:
+        """As one of the `changes`, for any frame of the series."""
+        difference = zero_filled(self.view.detail(frame) - self.mean)
+        return (difference - (1 - self.weights) * self._faded(difference)) * self.visibility
 
     @functools.cached_property
     def weights(self) -> np.ndarray:
@@ -70,6 +86,28 @@ class Details:
         return _below_one(ratios / np.float32(_TOO_STEADY * max(usual, _MIN_USUAL_RATIO)))
 
     @functools.cached_property
+    def far_too_steady(self) -> np.ndarray:
+        """1 where the weights are next to nothing, falling to 0 a few pixels away."""
+        cores = (self.weights < _CORE_WEIGHT).astype(np.float32)
+        return np.minimum(_CORE_REACH * self.view.blurred(cores), 1)
+
+    @functools.cached_property
+    def changes_slowly(self) -> bool:
+        """Whether the mean holds much of the detail even where it is not far too steady."""
+        elsewhere = 1 - self.far_too_steady
+        # The blur takes away most of any grain.
+        lasting, changing = (
+            np.square(self.view.blurred(each * elsewhere)).sum()
+            for each in (self.mean, self.changes[len(self.changes) // 4])
+        )
+        return bool(lasting > _SLOW * changing)
+
+    @property
+    def changes_are_bright(self) -> bool:
+        """Whether what is not too steady is bright on a dark background."""
+        return bool(np.nansum((self.weights * self.details[len(self.details) // 2]) ** 3) > 0)
+
+    @functools.cached_property
     def visibility(self) -> np.ndarray:
         """Near 0 where a pattern changes by itself, as a label's edge does on a fading scene."""
         changing = self.view.energy(self._unfaded)
@@ -82,9 +120,11 @@ class Details:
 
     @functools.cached_property
     def _fading(self) -> np.ndarray:
-        """The part of each difference that is a change in the local gain of the mean."""
-        gains = parallel_map(self.view.blurred, list(self.differences * self.mean), self._progress)
-        return np.array(gains) * (self.mean / self._lasting)
+        return np.array(parallel_map(self._faded, list(self.differences), self._progress))
+
+    def _faded(self, difference: np.ndarray) -> np.ndarray:
+        """The part of a difference that is a change in the local gain of the mean."""
+        return self.view.blurred(difference * self.mean) * (self.mean / self._lasting)
 
     @functools.cached_property
     def _unfaded(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Spectra of a view's detail, as flat arrays over the frequencies that it holds."""
 
+import math
+
 import numpy as np
 from scipy import fft
 
@@ -60,6 +62,10 @@ class Fourier:
         full = np.zeros((*stack, depth, height, width // 2 + 1), np.complex64)
         full.reshape(*stack, -1)[..., self._kept] = spectra
         return fft.irfftn(full, self.shape[-ndim:], range(-ndim, 0), norm="ortho")
+
+    def sums(self, terms: np.ndarray) -> np.ndarray:
+        """As `periodic`, but unscaled, which makes a correlation a log-likelihood."""
+        return self.periodic(terms) * math.sqrt(math.prod(self.shape))
 
     def phases(self, shifts: np.ndarray) -> np.ndarray:
         """For each shift, the factors that make an image show at x what lay at x + shift."""

@@ -176,6 +176,11 @@ class View:
         """Along the finest axis, in the world."""
         return float(matrices.pixel_size(self.to_world)[self.shape > 1].min())
 
+    @property
+    def finest_pixel_size(self) -> float:
+        """That of the finest view."""
+        return self.pixel_size / int(self.factors.max())
+
     @functools.cached_property
     def _fineness(self) -> np.ndarray:
         """How many pixels along each axis span one of the finest axis."""

@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import fft, optimize
 
 from .details import TINY, Details
 from .fourier import Fourier, band_ratio, squares
@@ -23,6 +23,8 @@ _MIN_NOISE = 1e-3
 _MAX_POWER = 1e3
 # A frame's noise is within this factor of the median frame's, in variance.
 _MAX_NOISE_RATIO = 4.0
+# A frame's residual from a regression tells its noise only if it keeps this fraction of it.
+_MIN_FREEDOM = 0.5
 # White noise is what the changes have in this quietest fraction of the frequencies.
 _QUIET = 0.2
 # Whitening takes a band to have at least this fraction of the strongest one's power, and to be at
@@ -68,25 +70,32 @@ class Estimate(NamedTuple):
 
 
 class Mixture:
-    """The model for some frames, whose spectra are each the `mean` plus one of the `changes`."""
+    """The model for some frames, whose spectra are each the `mean` plus one of the `changes`.
 
-    def __init__(self, details: Details) -> None:
+    `window` is how much each pixel counts.
+    """
+
+    def __init__(self, details: Details, window: np.ndarray | float = 1.0) -> None:
         fourier = Fourier(details.view)
-        spectra = fourier.spectrum(details.changes * fourier.taper)
+        taper = fourier.taper * window
+        spectra = fourier.spectrum(details.changes * taper)
+        self._details = details
         self.fourier = fourier
         self.count = len(spectra)
-        self._precisions = _precisions(spectra[:, fourier.is_fine])
+        self._precisions = _precisions(spectra[:, fourier.is_fine], details.light)
         self._offset = self._sum(spectra) / self.count
         self.changes = spectra - self._offset.astype(np.complex64)
         self._change_energy = (self._precisions @ squares(self.changes)).astype(float)
         self.change_power = fourier.band_mean(self._change_energy) / (self.count - 1)
         self.white_noise = float(np.quantile(self.change_power, _QUIET))
-        light = details.light - np.average(details.light, weights=self._precisions)
-        self.light = (light / (math.sqrt(self._precisions @ light**2) or 1)).astype(np.float32)
+        self._mean_light = np.average(details.light, weights=self._precisions)
+        light = details.light - self._mean_light
+        self._light_unit = math.sqrt(self._precisions @ light**2) or 1
+        self.light = (light / self._light_unit).astype(np.float32)
         self._with_light = self._sum(self.changes, self.light)
         self._gains = np.ones((self.count, 1), np.float32)
         # A label or dust is far stronger than one power for the whole field would allow.
-        self.set_mean(details.mean * details.weights * fourier.taper)
+        self.set_mean(details.mean * details.weights * taper)
 
     def set_mean(self, tapered: np.ndarray) -> None:
         self.mean = self.fourier.spectrum(tapered) + self._offset
@@ -106,8 +115,7 @@ class Mixture:
 
     def refine(self, start: Estimate) -> Estimate:
         """The likeliest shifts near the start."""
-        curvature = 2 * (squares(start.moving) / start.powers.noise) @ self.fourier.frequencies**2
-        errors = 1 / np.sqrt(curvature + 1)
+        errors = self.standard_errors(start)
         tolerance = max(_MIN_GAIN, _MIN_RELATIVE_GAIN * (start.likelihood - self.in_place))
         # SciPy's tolerance is relative, so costs are counted from far away.
         ftol = 1e-6
@@ -128,6 +136,28 @@ class Mixture:
             options={"maxfun": _MAX_EVALUATIONS, "maxls": 5, "ftol": ftol},
         )
         return best
+
+    def standard_errors(self, estimate: Estimate) -> np.ndarray:
+        """Of a frame's shift along each axis, in pixels. They are at most 1."""
+        information = squares(estimate.moving) / estimate.powers.noise
+        return 1 / np.sqrt(2 * information @ self.fourier.frequencies**2 + 1)
+
+    def likelihoods(self, estimate: Estimate, frame: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each shift of any frame of the series, up to a constant."""
+        fourier = self.fourier
+        change = fourier.spectrum(self._details.change_of(frame) * fourier.taper) - self._offset
+        light = (self._details.light_of(frame) - self._mean_light) / self._light_unit
+        rest = change + self.mean - estimate.still - light * estimate.fading
+        return fourier.sums(rest.conj() * estimate.moving / estimate.powers.noise)
+
+    def near(self, shift: np.ndarray) -> np.ndarray:
+        """The log-prior of each shift, for a frame that is next to one with this shift."""
+        return np.roll(self._step_priors, shift.round().astype(int), (0, 1, 2))
+
+    @functools.cached_property
+    def _step_priors(self) -> np.ndarray:
+        steps = np.meshgrid(*(fft.fftfreq(n, 1 / n) for n in self.fourier.shape), indexing="ij")
+        return _step_prior(np.stack(steps, axis=-1)).astype(np.float32)
 
     @functools.cached_property
     def in_place(self) -> float:
@@ -150,13 +180,20 @@ class Mixture:
         """
         if estimate.likelihood - self.in_place > CLEAR:
             return estimate.likelihood - self.in_place
+        over_in_place, over_opposite = self.margins(estimate)
+        return max(over_in_place, _OPPOSITE_WEIGHT * over_opposite)
+
+    def margins(self, estimate: Estimate) -> tuple[float, float]:
+        """The log-likelihoods by which the shifts beat a change in place, and their opposites."""
         forward = self._fit(estimate.shifts, estimate.phases, None, _FULL_UPDATES).likelihood
         opposite = self._fit(-estimate.shifts, estimate.phases.conj(), None, _FULL_UPDATES)
-        return max(forward - self.in_place, _OPPOSITE_WEIGHT * (forward - opposite.likelihood))
+        return forward - self.in_place, forward - opposite.likelihood
 
     def explained(self, estimate: Estimate) -> float:
         """The fraction of the changes beyond white noise that the shifts account for."""
-        weights = self.fourier.response**2
+        # Bands of mere noise are left out, since the error of its level would add up over them.
+        signal = np.maximum(self.change_power - self.white_noise, 0)
+        weights = self.fourier.response**2 * signal / (self.change_power + TINY)
         unexplained = max((estimate.powers.noise - self.white_noise) @ weights, 0)
         moved = 1 - squares(estimate.phases.mean(axis=0))
         explained = max((estimate.powers.moving * moved) @ weights, 0)
@@ -215,7 +252,7 @@ class Mixture:
                 powers = self._updated([still, moving, fading], variances, priors, misfit)
         determinant = 1 / (variance * still_alone * fading_alone * math.prod(priors))
         likelihood = -float((count * np.log(noise) + np.log(determinant) + misfit / noise).sum())
-        likelihood += float(step_prior(np.diff(shifts, axis=0)).sum())
+        likelihood += float(_step_prior(np.diff(shifts, axis=0)).sum())
         covariances = (-noise * variance * to_still.conj(), -noise * variance * to_fading.conj())
         return Estimate(shifts, phases, powers, still, moving, fading, covariances, likelihood)
 
@@ -262,13 +299,21 @@ class Mixture:
         return (weights @ spectra.view(np.float32)).view(np.complex64).astype(complex)
 
 
-def step_prior(steps: np.ndarray) -> np.ndarray:
+def _step_prior(steps: np.ndarray) -> np.ndarray:
     """The log-prior of steps between frames. Short ones are likelier, but none is ruled out."""
     return -_STEP_TAIL / 2 * np.log1p(np.square(steps).sum(axis=-1))
 
 
-def _precisions(fine_changes: np.ndarray) -> np.ndarray:
-    """Of the frames, with a mean of 1. They differ because noise falls as the light fades."""
-    variances = squares(fine_changes).sum(axis=1, dtype=float) + TINY
+def _precisions(fine_changes: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Of the frames, with a mean of 1. They differ because noise falls as the light fades.
+
+    What follows the light, as a label's edge does, is no noise, and is left out by regression.
+    """
+    regressors = np.column_stack([np.ones_like(light), light - light.mean()])
+    to_residuals = np.eye(len(light)) - regressors @ np.linalg.pinv(regressors)
+    is_fitted = to_residuals.diagonal() < _MIN_FREEDOM
+    to_residuals[is_fitted] = np.eye(len(light))[is_fitted]
+    energies = squares(to_residuals.astype(np.float32) @ fine_changes).sum(axis=1, dtype=float)
+    variances = energies / to_residuals.diagonal() + TINY
     ratios = np.clip(np.median(variances) / variances, 1 / _MAX_NOISE_RATIO, _MAX_NOISE_RATIO)
     return (ratios / ratios.mean()).astype(np.float32)

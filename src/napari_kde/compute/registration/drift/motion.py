@@ -5,25 +5,35 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
+from .. import matrices
 from .details import TINY, Details
 from .fourier import squares
 from .lone_object import Brightest
-from .mixture import CLEAR, Estimate, Mixture, step_prior
+from .mixture import CLEAR, Estimate, Mixture
 from .peaks import highest_peak, spread
 
 # Aligning mere noise gains up to about half this log-likelihood, for each frame and axis.
 _CHANCE = 3.0
+# The evidence needed for shifts that were found elsewhere, and for a constant velocity.
+_GIVEN_EVIDENCE = 25.0
+_STEADY_EVIDENCE = 60.0
 # A motion is certain with this many times that evidence.
 _CERTAIN = 3.0
-# Things move in step if one shift for each frame explains this fraction of their changes.
+# Things move in step if one shift for each frame explains this fraction of their changes, and
+# rigidly if it explains the second.
 _IN_STEP = 0.85
+_RIGID = 0.95
+# If less than this fraction of the changes is signal, noise hides the difference between the two.
+_FAINT = 0.25
+# What stays near moves less than this fraction of the field.
+_NEAR = 1 / 8
 _MAX_SEARCHES = 3
 # In standard deviations: a lower peak of a correlation suggests no shift.
 _MIN_PEAK = 4.0
 # In pixels: the sizes that are tried for a motion of which only the direction is known.
 _SMALL_MOTIONS = (0.1, 0.4, 1.2)
+_STEADY_MOTIONS = (0.3, 0.9, 2.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +44,7 @@ class Motion:
     mixture: Mixture
     estimate: Estimate
     is_certain: bool
-    in_step: bool  # whether it is all that changes, unlike one of many leaves or cars
+    explained: float  # the fraction of the changes beyond noise
 
     @classmethod
     def find(cls, details: Details, mixture: Mixture) -> "Motion | None":
@@ -42,11 +52,27 @@ class Motion:
         estimate = _Search(mixture).likeliest()
         evidence = mixture.evidence(estimate)
         chance = _CHANCE * details.view.ndim * (mixture.count + 1)
-        is_certain = evidence > _CERTAIN * chance
-        in_step = mixture.explained(estimate) > _IN_STEP
-        if is_certain or (in_step and evidence > chance):
-            return cls(details, mixture, estimate, is_certain, in_step)
-        return None
+        motion = cls(
+            details, mixture, estimate, evidence > _CERTAIN * chance, mixture.explained(estimate)
+        )
+        if motion.is_certain or (motion.in_step and evidence > chance):
+            return motion
+        steady = _steady_drift(details)
+        if steady is None:
+            return None
+        estimate = mixture.refine(mixture.estimate(steady))
+        return cls(details, mixture, estimate, is_certain=False, explained=1.0)
+
+    @property
+    def in_step(self) -> bool:
+        """Whether it is most of what changes, unlike one of many leaves or cars."""
+        return self.explained > _IN_STEP
+
+    @property
+    def is_rigid(self) -> bool:
+        """Whether it is all that changes, unlike the drift of cells that also jiggle."""
+        is_faint = self.mixture.signal_share < _FAINT
+        return self.in_step if is_faint else self.explained > _RIGID
 
     @functools.cached_property
     def _image(self) -> np.ndarray:
@@ -58,10 +84,47 @@ class Motion:
     def brightest(self) -> Brightest:
         return Brightest.of(self.details.view, self._image)
 
+    @functools.cached_property
+    def is_one_object(self) -> bool:
+        """Whether one object outshines all else that moves, and nothing fainter moves with it."""
+        if not self.brightest.stands_out:
+            return False
+        shifts = self.estimate.shifts
+        moves = (shifts[len(shifts) // 2] - shifts).round().astype(int)
+        rest = Mixture(self.details, self.brightest.away_from_path(self.details, moves))
+        estimate = rest.estimate(shifts)
+        return rest.evidence(estimate) < _GIVEN_EVIDENCE or rest.explained(estimate) < _IN_STEP
+
+    @property
+    def distance(self) -> float:
+        """How far it goes along any axis, in the world."""
+        sizes = matrices.pixel_size(self.details.view.to_world)
+        return float(np.ptp(self.estimate.shifts * sizes, axis=0).max())
+
+    @property
+    def stays_near(self) -> bool:
+        """Whether it keeps to one part of the field, unlike something that floats past."""
+        return bool(np.all(np.ptp(self.estimate.shifts, axis=0) < _NEAR * self.details.view.shape))
+
     @property
     def is_bright(self) -> bool:
         """Whether what moves is bright on a dark background."""
         return bool(np.sum(self._image**3) > 0)
+
+
+def _steady_drift(details: Details) -> np.ndarray | None:
+    """The shifts of a slow drift at a constant velocity, if there is one.
+
+    With so few parameters it takes less evidence. It must beat the opposite drift, since it changes
+    the frames much as bleaching does, and it is sought away from what is too steady.
+    """
+    mixture = Mixture(details, window=details.weights)
+    estimate = _Search(mixture).steady()
+    over_in_place, over_opposite = mixture.margins(estimate)
+    if over_in_place < 0 or over_opposite < _STEADY_EVIDENCE:
+        return None
+    estimate = mixture.refine(estimate)
+    return estimate.shifts if mixture.explained(estimate) > _IN_STEP else None
 
 
 class _Search:
@@ -74,20 +137,24 @@ class _Search:
         # For correlating a change with the mean, which has the still layer's power too.
         share = mixture.change_power / mixture.power
         self._mean_weights = mixture.signal_weights * share.astype(np.float32)
-        steps = np.meshgrid(*(fft.fftfreq(n, 1 / n) for n in self._fourier.shape), indexing="ij")
-        self._step_priors = step_prior(np.stack(steps, axis=-1)).astype(np.float32)
 
     def likeliest(self) -> Estimate:
         mixture = self._mixture
         by_changes = self._by_changes()
         large = self._best_of([by_changes, -by_changes, self._one_sided()])
-        small = self._best_of(self._small_motions())
+        small = self._best_of(_at_sizes(self._small_shifts, _SMALL_MOTIONS))
         starts = [large]
         # At the start, noise gains more by large shifts than a faint specimen does by small ones.
         gain = large.likelihood - mixture.in_place
         if gain < 2 * max(small.likelihood - mixture.in_place, CLEAR):
             starts.append(mixture.refine(small))
         return mixture.refine(max(map(self._improved, starts), key=lambda each: each.likelihood))
+
+    def steady(self) -> Estimate:
+        """The likeliest drift at a constant velocity, if it is slow."""
+        times = np.linspace(-1, 1, self._mixture.count)
+        velocity = times @ self._small_shifts
+        return self._best_of(_at_sizes(np.outer(times, velocity), _STEADY_MOTIONS))
 
     def _best_of(self, starts: list[np.ndarray]) -> Estimate:
         return max(map(self._mixture.estimate, starts), key=lambda each: each.likelihood)
@@ -101,7 +168,7 @@ class _Search:
             product = changes[k].conj() * template * self._mixture.signal_weights
             correlations = self._fourier.periodic(product)
             scores = np.square(np.maximum(correlations / spread(correlations), 0)) / 2
-            shifts[k] = highest_peak(scores + self._near(shifts[k - 1]))
+            shifts[k] = highest_peak(scores + self._mixture.near(shifts[k - 1]))
             template += changes[k] * self._fourier.phases(-shifts[k : k + 1])[0]
         return shifts
 
@@ -117,14 +184,13 @@ class _Search:
                 shifts[k] = highest_peak(odd)
         return shifts
 
-    def _small_motions(self) -> list[np.ndarray]:
+    @functools.cached_property
+    def _small_shifts(self) -> np.ndarray:
         """The changes regressed on the mean's gradient, which tells a small motion's direction."""
         mean = self._mixture.mean
         frequencies = self._fourier.frequencies
         slopes = (self._mixture.changes * (mean.conj() * self._mean_weights)).imag @ frequencies
-        shifts = slopes / ((squares(mean) * self._mean_weights) @ frequencies**2 + TINY)
-        size = math.sqrt(np.square(shifts).sum() / len(shifts)) or 1
-        return [shifts * (each / size) for each in _SMALL_MOTIONS]
+        return slopes / ((squares(mean) * self._mean_weights) @ frequencies**2 + TINY)
 
     def _improved(self, best: Estimate) -> Estimate:
         for _ in range(_MAX_SEARCHES):
@@ -151,13 +217,14 @@ class _Search:
         still = (b * of_still - total * of_moving) * inverse
         moving = (a * of_moving - total.conj() * of_still) * inverse
         products = (frames - still).conj() * moving / powers.noise.astype(np.float32)
-        # This scale makes each correlation a log-likelihood.
-        surfaces = self._fourier.periodic(products) * math.sqrt(math.prod(self._fourier.shape))
+        surfaces = self._fourier.sums(products)
         neighbors = np.pad(estimate.shifts, ((1, 1), (0, 0)), "reflect")
         for k, surface in enumerate(surfaces):
-            surface += self._near(neighbors[k]) + self._near(neighbors[k + 2])
+            surface += self._mixture.near(neighbors[k]) + self._mixture.near(neighbors[k + 2])
         return np.array(list(map(highest_peak, surfaces)))
 
-    def _near(self, shift: np.ndarray) -> np.ndarray:
-        """The log-prior of each shift, for a frame that is next to one with this shift."""
-        return np.roll(self._step_priors, shift.round().astype(int), (0, 1, 2))
+
+def _at_sizes(shifts: np.ndarray, sizes: tuple[float, ...]) -> list[np.ndarray]:
+    """The shifts, scaled to each of these root mean square lengths."""
+    size = math.sqrt(np.square(shifts).sum() / len(shifts)) or 1
+    return [shifts * (each / size) for each in sizes]

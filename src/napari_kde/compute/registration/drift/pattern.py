@@ -10,6 +10,10 @@ from .mixture import Estimate, Mixture
 _SIGNIFICANCE = 3.0
 # In pixels: grain is the detail that this much blur removes.
 _GRAIN_SIGMA = 1.0
+# A mean is as rough as grain if that blur removes this fraction of its energy. The cells in it are
+# then what is left after a blur of the second number of pixels.
+_ROUGH = 0.12
+_CELL_SIGMA = 2.0
 # A pattern with less than this fraction of the specimen's pull is not worth subtracting.
 _MIN_PULL = 0.03
 # The layers are estimated again until no frame moves by this many pixels.
@@ -28,7 +32,8 @@ class Pattern:
         self._values = values
         self._visibility = details.visibility
         energy = view.energy(values) + TINY
-        rest = view.energy(details.changes) + view.energy(details.mean - values)
+        self._smear = details.mean - values  # of the specimen
+        rest = view.energy(details.changes) + view.energy(self._smear)
         self._local_share = dominance(energy, rest)
         self._weights = self._local_share / energy
         self._total = float(np.vdot(values * values, self._weights)) or 1.0
@@ -38,7 +43,7 @@ class Pattern:
 
         A field stop fades and a label does not, so the gain is local wherever it can be told.
         """
-        products = zero_filled(detail) * self._values
+        products = zero_filled(detail - self._smear) * self._values
         overall = float(np.vdot(products, self._weights)) / self._total
         gains = self._view.blurred(products) * self._weights + overall * (1 - self._local_share)
         return (detail - gains * self._values) * self._visibility
@@ -49,9 +54,24 @@ def steady_pattern(details: Details) -> Pattern | None:
     return _pattern(details, details.mean, by_period(details.changes))
 
 
+def pattern_among(details: Details) -> Pattern | None:
+    """What is far steadier than cells that each move in their own way, and the sensor's grain.
+
+    The rest of the mean is left alone, since slow cells are in it.
+    """
+    view = details.view
+    mean = details.mean
+    still = mean * details.far_too_steady
+    roughness = view.energy(mean - view.blurred(mean, _GRAIN_SIGMA)) / (view.energy(mean) + TINY)
+    if median(roughness) > _ROUGH and _is_grainy(view, mean, by_period(details.changes)):
+        rest = (mean - still) * details.weights
+        still = mean - view.blurred(rest, _CELL_SIGMA)
+    return _if_it_pulls(details, still)
+
+
 def pattern_behind(details: Details, mixture: Mixture, shifts: np.ndarray) -> Pattern | None:
     """What stays put while the specimen shifts about so."""
-    estimate = _separated(details, mixture, shifts)
+    estimate = separated(details, mixture, shifts)
     smear = estimate.phases.mean(axis=0)
     moved = by_period(estimate.phases) - smear
     fourier = mixture.fourier
@@ -61,7 +81,7 @@ def pattern_behind(details: Details, mixture: Mixture, shifts: np.ndarray) -> Pa
     return _pattern(details, still, errors, fourier.taper)
 
 
-def _separated(details: Details, mixture: Mixture, shifts: np.ndarray) -> Estimate:
+def separated(details: Details, mixture: Mixture, shifts: np.ndarray) -> Estimate:
     """The layers, with the specimen that the mean's weights hide filled in from the last round."""
     fourier = mixture.fourier
     estimate = mixture.estimate(shifts)
@@ -88,6 +108,13 @@ def _pattern(
         chance = view.energy(errors) / (len(errors) - 1)
         energy = view.energy(still) + TINY
         still = still * (1 - np.square(np.minimum(_SIGNIFICANCE * chance, energy) / energy))
+    return _if_it_pulls(details, still, weights)
+
+
+def _if_it_pulls(
+    details: Details, still: np.ndarray, weights: np.ndarray | float = 1.0
+) -> Pattern | None:
+    view = details.view
     specimen = details.mean - still + details.changes[0]
     if _pull(view, still * weights) <= _MIN_PULL * _pull(view, specimen * weights):
         return None

@@ -21,7 +21,7 @@ def _shifts(indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def highest_peak(correlations: np.ndarray) -> np.ndarray:
     """The shift at which the correlation is greatest."""
-    return _summit(correlations, _shifts(np.asarray(correlations.argmax()), correlations.shape))
+    return summit(correlations, _shifts(np.asarray(correlations.argmax()), correlations.shape))
 
 
 def nearest_peak(correlations: np.ndarray, fraction: float) -> np.ndarray:
@@ -29,11 +29,12 @@ def nearest_peak(correlations: np.ndarray, fraction: float) -> np.ndarray:
     top = correlations.max()
     high = np.flatnonzero(correlations >= min(fraction * top, top))
     shifts = _shifts(high, correlations.shape)
-    return _summit(correlations, shifts[np.argmin(np.square(shifts).sum(axis=1))])
+    return summit(correlations, shifts[np.argmin(np.square(shifts).sum(axis=1))])
 
 
-def _summit(correlations: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """The top of the peak on which a whole shift lies, refined by a parabola along each axis."""
+def summit(correlations: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """The top of the peak on which a shift lies, refined by a parabola along each axis."""
+    shift = shift.round().astype(int)
     while True:
         heights = correlations[*((shift + _NEIGHBORS) % correlations.shape).T]
         if not heights.argmax():

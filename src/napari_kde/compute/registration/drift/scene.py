@@ -4,13 +4,14 @@ A scene comes through the lens. It is therefore smoother than a sensor's grain, 
 burnt-in label is not. It also varies in both directions, unlike the edge of a field stop.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from .cells import cell_moments, cell_sides
-from .details import Details, by_period
+from .details import TINY, Details, by_period
 from .frames import View, binned, median
 
 # A cell is judged by its squared slope along the flattest direction, after this much blur.
@@ -31,21 +32,22 @@ _UNUSABLE = 0.25
 _STEADY = 3.0
 # For each cell in which a scene changes, it may stay put in this many by chance.
 _STEADY_BY_CHANCE = 0.25
-# Specks are dark if the sum of their cubes is this fraction of the lowest that it could be.
-_DARK = 0.7
 
 
 class StillPart(NamedTuple):
     """What stays put in some frames."""
 
     extent: float  # the cells in which it is a scene, beyond what chance leaves of one that changes
-    is_dark: bool  # nearly all of it, as dust is
+    darkness: float  # 1 if it is all dark specks, as dust is, and -1 if it is all bright ones
 
     @classmethod
     def of(
-        cls, frames: list[np.ndarray], views: list[Details], moving_at: np.ndarray | None
+        cls,
+        frames: list[np.ndarray],
+        views: list[Details],
+        left_out: Callable[[Details], np.ndarray | bool],
     ) -> "StillPart":
-        """`moving_at` is where an object moves, in fractions of the field along y and x."""
+        """`left_out` gives the pixels of a view that are not to be judged."""
         missing = np.isnan(frames).mean(axis=0, dtype=np.float32)
         ranges = np.fmax.reduce(frames) - np.fmin.reduce(frames)
         burnt_in = (ranges < _FROZEN * median(ranges)).astype(np.float32)
@@ -55,8 +57,7 @@ class StillPart(NamedTuple):
             view = details.view
             ignored = _near(view, missing, _MARGIN, border=True)
             ignored |= _near(view, burnt_in, _LABEL_MARGIN, border=False)
-            if moving_at is not None:
-                ignored |= _around(view, moving_at)
+            ignored |= left_out(details)
             still = _Cells.of(view, details.mean, ignored)
             unlined = _Cells.of(view, _without_lines(details.mean), ignored)
             changes = [_Cells.of(view, x, ignored) for x in by_period(details.differences)]
@@ -64,7 +65,7 @@ class StillPart(NamedTuple):
             cubes += still.cubes[still.show_scene & unlined.show_scene & is_steady].tolist()
             restless += np.mean([np.count_nonzero(x.show_scene & ~is_steady) for x in changes])
         extent = len(cubes) - _STEADY_BY_CHANCE * restless
-        return cls(extent, bool(sum(cubes) < -_DARK * np.abs(cubes).sum()))
+        return cls(extent, -sum(cubes) / float(np.abs(cubes).sum() or 1))
 
 
 class _Cells(NamedTuple):
@@ -72,7 +73,7 @@ class _Cells(NamedTuple):
 
     slopes: np.ndarray  # squared, along the flattest direction
     show_scene: np.ndarray
-    cubes: np.ndarray  # their sum is negative for a dark speck
+    cubes: np.ndarray  # their sum, which is negative for a dark speck and near 0 along an edge
 
     @classmethod
     def of(cls, view: View, detail: np.ndarray, ignored: np.ndarray) -> "_Cells":
@@ -84,7 +85,8 @@ class _Cells(NamedTuple):
         flattest, steepest = np.linalg.eigvalsh(sums[:, :2, :2]).T
         limits = [_ABOVE_GRAIN * sums[:, 4, 4], _STRAIGHT * steepest, _BROAD * sums[:, 2, 2]]
         show_scene = (flattest > np.max(limits, axis=0)) & (counts > counts.max() / 2)
-        return cls(flattest, show_scene, sums[:, 2, 3])
+        roundness = flattest / (steepest + TINY)
+        return cls(flattest, show_scene, sums[:, 2, 3] * roundness**2)
 
 
 def _near(view: View, unusable: np.ndarray, margin: int, border: bool) -> np.ndarray:
@@ -92,15 +94,6 @@ def _near(view: View, unusable: np.ndarray, margin: int, border: bool) -> np.nda
     sides = [1, *(2 * min(margin, length // 8) + 1 for length in view.shape[1:].tolist())]
     pixels = binned(unusable, view.factors) > _UNUSABLE
     return ndimage.maximum_filter(pixels, sides, mode="constant", cval=border)
-
-
-def _around(view: View, place: np.ndarray) -> np.ndarray:
-    """A quarter of the field's width and height."""
-    y, x = (
-        np.abs(np.arange(length) / length - middle) < 1 / 8
-        for length, middle in zip(view.shape[1:], place, strict=True)
-    )
-    return y[:, None] & x
 
 
 def _without_lines(detail: np.ndarray) -> np.ndarray:

@@ -6,24 +6,22 @@ does not, it belongs to the camera, and is subtracted from every frame.
 """
 
 import functools
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...engine.progress import Progress, cancel_only
 from ...engine.threads import parallel_map
-from .. import matrices
 from ..matrices import LinearModel
-from ..warp_kernels import Source
 from .details import Details
 from .frames import Frames, View
 from .lone_object import Ceiling
 from .matching import IN_FEW_PLACES, Lattice
 from .mixture import Mixture
 from .motion import Motion
-from .pattern import Pattern, pattern_behind, steady_pattern
+from .pattern import Pattern, pattern_among, pattern_behind, steady_pattern
+from .reading import Reading
 from .scene import StillPart
 from .tracking import Position, Tracker
 
@@ -35,77 +33,19 @@ _QUICK_PIXELS = 2**16
 # A still scene must fill this many cells to overrule one moving object, or an uncertain motion.
 _EXTENT_AGAINST_OBJECT = 2
 _EXTENT_AGAINST_MOTION = 10
+# What stays put may be dust from this darkness on. One object overrules it only from the second.
+_DARK = 0.75
+_ALL_DARK = 0.99
+# Of two objects the fainter is the specimen if it goes less than this fraction as far.
+_SLOWER = 0.5
 # A rotation explains the changes if it aligns them to this fraction of what noise would allow.
 _ALIGNED = 0.7
-# In pixels: a standard error that no other view need improve on, and one that is of no use.
+# In pixels: a standard error that no other view need improve on.
 _PRECISE = 0.03
-_USELESS = 1.0
 # A view replaces an earlier one if it has less than this fraction of its standard error.
 _BETTER = 0.9
 # In pixels: two readings that differ by more than this follow different things.
 _DIFFERENT = 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """A way to read a series, and the positions that it gives the key frames."""
-
-    lattice: Lattice
-    pattern: Pattern | None = None
-    ceiling: Ceiling | None = None
-    positions: Sequence[Position] = ()
-
-    @property
-    def view(self) -> View:
-        return self.lattice.view
-
-    def for_sampling(self, detail: np.ndarray) -> Source:
-        return self.view.for_sampling(self.pattern.removed_from(detail) if self.pattern else detail)
-
-    def prepared(self, frame: np.ndarray) -> Source:
-        """A frame as the tracker takes it."""
-        if self.ceiling:
-            frame = self.ceiling.applied(frame)
-        return self.for_sampling(self.view.detail(frame))
-
-    @functools.cached_property
-    def matched(self) -> dict[int, np.ndarray]:
-        """The world matrix of each reliable key frame."""
-        return {k: each.matrix for k, each in enumerate(self.positions) if not each.reason}
-
-    @property
-    def follows(self) -> bool:
-        """Whether most key frames are reliable."""
-        return len(self.matched) >= max(len(self.positions) // 2 + 1, 2)
-
-    @property
-    def uncertainty(self) -> float:
-        """The typical standard error in the world. Each frame that is not reliable adds to it."""
-        if not self.follows:
-            return math.inf
-        median = np.median([self.positions[k].uncertainty for k in self.matched])
-        return float(median * (len(self.positions) / len(self.matched)) ** 4)
-
-    @property
-    def correlation(self) -> float:
-        return float(np.median([each.correlation for each in self.positions]))
-
-    @property
-    def hides_specimen(self) -> bool:
-        """Whether too little is left without the pattern. Its estimate's noise could be matched."""
-        finest = self.view.pixel_size / self.view.factors.max()
-        return self.pattern is not None and self.uncertainty > _USELESS * finest
-
-    def distance(self, other: "Reading") -> float:
-        """By how many pixels at most the two differ on the motion between two key frames."""
-        shared = self.matched.keys() & other.matched.keys()
-        if len(shared) < 2:
-            return math.inf
-        view = self.view
-        corners = matrices.box_corners(view.shape / 4, view.shape * 3 / 4)
-        differences = [self.matched[k] - other.matched[k] for k in shared]
-        moves = matrices.map_points(view.from_world @ differences @ view.to_world, corners)
-        return float(np.ptp(moves, axis=0).max())
 
 
 def survey(frames: Frames, model: LinearModel, progress: Progress) -> Reading:
@@ -117,9 +57,11 @@ def survey(frames: Frames, model: LinearModel, progress: Progress) -> Reading:
         if len(keys.frames) < 2:
             continue
         best = keys.best_reading()
-        if best.follows and not best.hides_specimen:
+        # A specimen that moves rigidly does not change, and closer frames show less of its motion.
+        if best.motion or (best.follows and not best.hides_specimen):
             break
-    return best
+    # The motion of a part of the series says nothing of the rest.
+    return best if indices[-1] == frames.count - 1 else replace(best, motion=None)
 
 
 def _key_indices(count: int) -> Iterator[list[int]]:
@@ -153,55 +95,61 @@ class _KeyFrames:
         self._quick = next(quick, len(views) - 1)
         self._details = functools.cache(lambda k: Details(views[k], self.frames, self._progress))
         self._mixture = functools.cache(lambda k: Mixture(self._details(k)))
-        self._pattern = functools.cache(self._fitted_pattern)
 
     def best_reading(self) -> Reading:
         """The reading that follows the specimen."""
         motion = self._motion
-        if motion and motion.brightest.is_alone:
+        if motion and motion.is_one_object:
             return self._object_or_rest(motion)
-        return self._most_precise(with_pattern=not self._is_still())
+        return self._of_still if self._is_still() else self._of_moving
 
-    def _is_still(self, moving_at: np.ndarray | None = None) -> bool:
-        """Whether what stays put is the specimen, given where one object moves, if it does."""
+    def _is_still(self, lone: Motion | None = None) -> bool:
+        """Whether what stays put is the specimen, given the motion of a lone object."""
         motion = self._motion
-        if motion and motion.brightest.is_alone:
+        if motion and motion.is_one_object:
             motion = None
         if motion and motion.in_step and motion.is_certain:
             return False
-        views = [self._details(k) for k in range(len(self._views))]
-        still = StillPart.of(self.frames, views, moving_at)
+        still = StillPart.of(
+            self.frames, self._all_details, lone.brightest.around if lone else lambda _: False
+        )
+        if lone and not motion:
+            is_dust = still.darkness > _ALL_DARK and lone.is_bright and lone.stays_near
+            is_dust |= still.darkness > _DARK and self._rotates_in_step(lone)
+            return still.extent > _EXTENT_AGAINST_OBJECT and not is_dust
         if not motion:
-            return still.extent > (0 if moving_at is None else _EXTENT_AGAINST_OBJECT)
+            return still.extent > 0
         if motion.in_step:
-            return still.extent > _EXTENT_AGAINST_MOTION and not still.is_dark
+            return still.extent > _EXTENT_AGAINST_MOTION and still.darkness < _DARK
         # Dust only takes light away, whereas cells at rest would look like those that crawl.
-        is_dust = still.is_dark and motion.is_bright
+        is_dust = still.darkness > _DARK and motion.is_bright
         return still.extent > 0 and not is_dust and not self._rotates_in_step(motion)
 
     def _rotates_in_step(self, motion: Motion) -> bool:
         """Whether the model explains the changes, though shifts alone do not."""
-        if self._model == "translation":
+        if motion.in_step or self._model == "translation":
             return False
-        reading = self._most_precise(with_pattern=True)
+        reading = self._of_moving
         return reading.follows and reading.correlation > _ALIGNED * motion.mixture.signal_share
 
     def _object_or_rest(self, motion: Motion) -> Reading:
         """One object is the specimen only if nothing else can be followed without it."""
         ceiling = Ceiling.of(motion.details)
+        if motion.brightest.energy < ceiling.level:  # it is too faint to hide anything
+            return self._of_still if self._is_still(motion) else self._of_moving
         frames = parallel_map(ceiling.applied, self.frames, self._progress)
         rest = _KeyFrames(frames, self._views, self._model, self._progress, ceiling)
         if len(rest.frames) < len(frames):  # without it some are blank
-            return self._most_precise(with_pattern=True)
-        if rest._is_still(motion.brightest.place):
-            return rest._most_precise(with_pattern=False)
-        of_object = self._most_precise(with_pattern=True)
-        if rest._motion is None or rest._motion.brightest.is_alone:
+            return self._of_moving
+        if rest._is_still(motion):
+            return rest._of_still
+        of_object = self._of_moving
+        other = rest._motion
+        if other is None or (other.is_one_object and other.distance > _SLOWER * motion.distance):
             return of_object
-        of_rest = rest._most_precise(with_pattern=True)
-        return (
-            of_rest if of_rest.follows and of_rest.distance(of_object) > _DIFFERENT else of_object
-        )
+        of_rest = rest._of_moving
+        differs = of_rest.follows and of_rest.distance(of_object) > _DIFFERENT
+        return of_rest if differs else of_object
 
     @functools.cached_property
     def _motion(self) -> Motion | None:
@@ -210,19 +158,59 @@ class _KeyFrames:
         motions = (Motion.find(self._details(k), self._mixture(k)) for k in indices)
         return next(filter(None, motions), None)
 
+    @property
+    def _all_details(self) -> list[Details]:
+        return [self._details(k) for k in range(len(self._views))]
+
     def _fitted_pattern(self, k: int) -> Pattern | None:
         motion = self._motion
         if motion is None:
             return steady_pattern(self._details(k))
+        # The layers that one shift a frame gives would leave slow cells in the pattern.
+        are_cells = not motion.is_rigid and not motion.is_one_object
+        if are_cells and (not self._has_pattern or self._details(self._quick).changes_slowly):
+            return pattern_among(self._details(k))
         scale = motion.details.view.factors / self._views[k].factors
         return pattern_behind(self._details(k), self._mixture(k), motion.estimate.shifts * scale)
 
-    def _most_precise(self, with_pattern: bool) -> Reading:
+    @functools.cached_property
+    def _of_moving(self) -> Reading:
+        """The reading if all that stays put belongs to the camera."""
+        reading = self._most_precise(self._fitted_pattern)
+        motion = self._motion
+        only_shifts = motion and motion.is_rigid and self._model == "translation"
+        return replace(reading, motion=motion) if only_shifts and not self._ceiling else reading
+
+    @functools.cached_property
+    def _of_still(self) -> Reading:
+        """The reading if a scene seems to stay put. A pattern could hide that it drifts slowly."""
+        plain = self._most_precise(lambda _: None)
+        one_moves = self._ceiling or (self._motion and self._motion.is_one_object)
+        if one_moves or not self._has_pattern or self._steadiest_is_scene():
+            return plain
+        reading = self._most_precise(lambda k: pattern_among(self._details(k)))
+        if not reading.follows or reading.hides_specimen:
+            return reading if self._motion else plain
+        return reading if reading.contradicts(plain) else plain
+
+    @functools.cached_property
+    def _has_pattern(self) -> bool:
+        """Whether anything is far steadier than the rest, or there is grain."""
+        return pattern_among(self._details(self._quick)) is not None
+
+    def _steadiest_is_scene(self) -> bool:
+        """Whether what is far steadier than the rest is a specimen, as a road is among cars."""
+        steadiest = StillPart.of(self.frames, self._all_details, lambda x: x.far_too_steady < 1 / 2)
+        is_dust = steadiest.darkness > _DARK and self._details(self._quick).changes_are_bright
+        return steadiest.extent > _EXTENT_AGAINST_MOTION and not is_dust
+
+    def _most_precise(self, pattern_in_view: Callable[[int], Pattern | None]) -> Reading:
         """Starting from a view that is quick, others are tried for as long as they do better."""
         motion = self._motion
+        pattern = functools.cache(pattern_in_view)
         # What moves by itself pulls the more, the coarser the view, and no standard error shows it.
         first = self._quick if motion and motion.in_step else 0
-        best = self._tracked(first, with_pattern, equalized=True)
+        best = self._tracked(first, pattern(first), equalized=True)
         if sum(each.reason == IN_FEW_PLACES for each in best.positions) > len(best.matched) / 2:
             return best  # the frames differ, and a coarser view would merely not see it
         coarser = [(k, False) for k in range(first, len(self._views))]
@@ -231,7 +219,7 @@ class _KeyFrames:
             for k, equalized in trials:
                 if best.uncertainty < _PRECISE * self._views[0].pixel_size:
                     return best
-                reading = self._tracked(k, with_pattern, equalized)
+                reading = self._tracked(k, pattern(k), equalized)
                 is_better = reading.uncertainty < _BETTER * best.uncertainty
                 if is_better and (equalized or not self._is_misled(reading, best)):
                     best = reading
@@ -242,12 +230,12 @@ class _KeyFrames:
     def _is_misled(self, reading: Reading, best: Reading) -> bool:
         """Without equalising, a few bright objects can outvote the rest, or match by chance."""
         if best.follows:
-            return reading.distance(best) > _DIFFERENT
+            return reading.contradicts(best)
         unmoved = replace(reading, positions=[Position(np.eye(4))] * len(reading.positions))
         return self._motion is None and reading.distance(unmoved) > _DIFFERENT
 
-    def _tracked(self, k: int, with_pattern: bool, equalized: bool) -> Reading:
+    def _tracked(self, k: int, pattern: Pattern | None, equalized: bool) -> Reading:
         lattice = Lattice(replace(self._views[k], equalized=equalized), self._model)
-        reading = Reading(lattice, self._pattern(k) if with_pattern else None, self._ceiling)
+        reading = Reading(lattice, pattern, self._ceiling)
         sources = parallel_map(reading.for_sampling, self._details(k).details, self._progress)
         return replace(reading, positions=Tracker(lattice).run(sources, self._progress))

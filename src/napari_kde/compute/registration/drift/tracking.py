@@ -36,6 +36,8 @@ _MAX_LAG = 1 / 8
 # So many frames are matched again, unless their standard error is below this many pixels.
 _EARLY_FRAMES = 12
 _PRECISE = 0.015
+# Below about this correlation, noise in the Hessian adds more to the error than its formula gives.
+_NOISY = 0.25
 # In degrees: the further rotations that are tried on a frame which does not match.
 _ANGLES = (-16, -12, -8, -4, 4, 8, 12, 16)
 
@@ -153,6 +155,8 @@ class Tracker:
 
     def _position(self, match: Match) -> Position:
         uncertainty = match.uncertainty * self._lattice.view.pixel_size
+        if match.correlation > 0:
+            uncertainty *= math.hypot(1, _NOISY / match.correlation)
         return Position(
             self._world_matrix(self._to_last), match.correlation, uncertainty, match.reason
         )
