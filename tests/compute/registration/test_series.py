@@ -2,6 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import data
 
 import scenes
 from napari_kde import compute
@@ -125,6 +126,12 @@ def test_a_change_of_focus_is_not_drift():
     scene = scenes.texture(SHAPE)
     clean = np.array([ndimage.gaussian_filter(scene, sigma) for sigma in np.linspace(0.3, 1.5, 8)])
     assert_follows(compute.register_series(photographed(clean * 200 + 1000)), np.zeros((8, 2)))
+
+
+def test_blurring_sharp_edges_is_not_drift():
+    scene = data.camera()[::2, ::2] * (800 / 255) + 100
+    clean = np.array([ndimage.gaussian_filter(scene, 0.2 + 0.15 * t) for t in range(12)])
+    assert_follows(compute.register_series(photographed(clean)), np.zeros((12, 2)))
 
 
 @pytest.mark.parametrize("drift", [0, 1])

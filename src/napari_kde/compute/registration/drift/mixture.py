@@ -200,6 +200,12 @@ class Mixture:
         return float(explained / (explained + unexplained + TINY))
 
     @property
+    def information(self) -> float:
+        """Roughly, the log-likelihood by which explaining all the changes beats white noise."""
+        ratios = np.maximum(self.change_power / (self.white_noise + TINY), 1)
+        return self.count * float(np.log(ratios).sum())
+
+    @property
     def signal_share(self) -> float:
         """The fraction of the changes that is not white noise."""
         weights = self.fourier.response**2

@@ -20,6 +20,10 @@ _GIVEN_EVIDENCE = 25.0
 _STEADY_EVIDENCE = 60.0
 # A motion is certain with this many times that evidence.
 _CERTAIN = 3.0
+# Blurring an edge is much like shifting some layer. So shifts that explain the changes must win by
+# this fraction of their information too, and by the second to be certain.
+_MIN_LEAD = 0.025
+_CERTAIN_LEAD = 0.05
 # Things move in step if one shift for each frame explains this fraction of their changes, and
 # rigidly if it explains the second.
 _IN_STEP = 0.85
@@ -52,11 +56,14 @@ class Motion:
         estimate = _Search(mixture).likeliest()
         evidence = mixture.evidence(estimate)
         chance = _CHANCE * details.view.ndim * (mixture.count + 1)
-        motion = cls(
-            details, mixture, estimate, evidence > _CERTAIN * chance, mixture.explained(estimate)
-        )
-        if motion.is_certain or (motion.in_step and evidence > chance):
-            return motion
+        explained = mixture.explained(estimate)
+        if explained > _IN_STEP:
+            needed = max(chance, _MIN_LEAD * mixture.information)
+            certain = max(_CERTAIN * chance, _CERTAIN_LEAD * mixture.information)
+        else:
+            needed = certain = _CERTAIN * chance
+        if evidence > needed:
+            return cls(details, mixture, estimate, evidence > certain, explained)
         steady = _steady_drift(details)
         if steady is None:
             return None
@@ -121,7 +128,8 @@ def _steady_drift(details: Details) -> np.ndarray | None:
     mixture = Mixture(details, window=details.weights)
     estimate = _Search(mixture).steady()
     over_in_place, over_opposite = mixture.margins(estimate)
-    if over_in_place < 0 or over_opposite < _STEADY_EVIDENCE:
+    needed = max(_STEADY_EVIDENCE, _MIN_LEAD * mixture.information)
+    if over_in_place < 0 or over_opposite < needed:
         return None
     estimate = mixture.refine(estimate)
     return estimate.shifts if mixture.explained(estimate) > _IN_STEP else None
