@@ -205,6 +205,71 @@ def test_a_steady_drift_is_told_from_bleaching_though_the_specimen_is_barely_vis
     assert_follows(compute.register_series(scenes.behind_pattern(clean, "dust")), path, 0.8)
 
 
+def filmed(picture, path, shape=(200, 200)):
+    """Frames of a picture, whose corrections are the shifts of the path."""
+    margin = np.abs(path).max().round() + 3
+    return np.array([ndimage.affine_transform(picture, [1, 1], margin + x, shape) for x in path])
+
+
+def bleached(frames):
+    return frames * np.geomspace(1, 0.5, len(frames))[:, None, None]
+
+
+def test_a_drift_of_about_a_pixel_is_not_overstated_while_the_scene_bleaches():
+    path = np.linspace(0, 1, 8)[:, None] * [-0.8, 0.55]
+    clean = bleached(filmed(0.8 * data.camera()[60:, 100:] + 32, path))
+    assert_follows(compute.register_series(photographed(clean)), path)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_still_scene_does_not_slide_along_its_ripples(seed):
+    ripples = scenes.texture((200, 200), width=(0.8, 6), seed=seed)
+    frames = photographed(np.broadcast_to(200 + 12 * ripples, (12, 200, 200)), seed)
+    assert_follows(compute.register_series(frames), np.zeros((12, 2)), tolerance=0.4)
+
+
+@pytest.mark.parametrize(
+    ("picture", "gain", "pattern"),
+    [(data.moon, 6, "label"), (data.camera, 0.5, "grain"), (data.text, 0.5, "grain")],
+)
+def test_a_still_scene_that_bleaches_behind_a_pattern_is_not_moved(picture, gain, pattern):
+    clean = bleached(np.array([picture()[-256:, 100:356] + 30.0] * 8)) * gain
+    assert abs(shifts(compute.register_series(scenes.behind_pattern(clean, pattern)))).max() < 0.15
+
+
+@pytest.mark.parametrize(("height", "way"), [(1, (70, -15)), (2, (15, 10))])
+def test_a_blurred_object_that_floats_past_a_dim_still_scene_is_not_drift(height, way):
+    track = np.array([60, 70]) + np.linspace(0, 1, 20)[:, None, None] * way
+    scene = data.immunohistochemistry()[:200, :200, 0] / 255
+    frames = photographed(30 * (0.3 + scene + height * spots(track, 5, (200, 200))))
+    assert_follows(compute.register_series(frames), np.zeros((20, 2)), tolerance=0.2)
+
+
+@pytest.mark.parametrize("picture", [data.camera, data.grass])
+def test_a_jump_is_not_taken_backwards_if_the_frames_also_shake(picture):
+    rng = np.random.default_rng(1)
+    path = (np.arange(12) > 5)[:, None] * [-9.2, 6] + rng.normal(0, 0.2, (12, 2))
+    path -= path[0]
+    clean = filmed(picture()[100:, 100:] * 10.0, path)
+    columns = rng.normal(0, 150, 200)
+    assert_follows(compute.register_series(photographed(clean, 1) + columns), path)
+
+
+def test_faint_offsets_of_the_sensors_columns_do_not_make_unrelated_frames_match():
+    clean = np.array([30 + 3 * scenes.texture((200, 200), seed=seed) for seed in range(5)])
+    columns = np.random.default_rng(0).normal(0, 2, 200)
+    assert not any(each.reliable for each in compute.register_series(photographed(clean) + columns))
+
+
+def test_hot_pixels_do_not_hold_a_slow_drift_in_place():
+    path = np.linspace(0, 1, 8)[:, None] * [1.4, -0.3]
+    centers = np.random.default_rng(0).uniform(20, 180, (8, 2))
+    frames = photographed(10 + 25 * spots(centers - path[:, None], 9, (200, 200)))
+    frames[:, ::13, ::17] += 60
+    frames[:, -1, -1] += 60
+    assert_follows(compute.register_series(frames), path, tolerance=0.3)
+
+
 def test_a_dim_specimen_that_stands_still_is_not_made_to_shake():
     centers = np.random.default_rng(0).uniform(15, 95, (1, 8, 2)).repeat(30, axis=0)
     clean = 2 + 4 * spots(centers, 3)
@@ -247,6 +312,12 @@ def test_cells_may_crawl_fast_behind_a_pattern(pattern):
     expected = shifts(compute.register_series(photographed(clean), mask=in_view))
     assert np.linalg.norm(expected[-1] - path[-1]) < np.linalg.norm(path[-1]) / 3
     assert_follows(compute.register_series(scenes.behind_pattern(clean, pattern)), expected, 3.5)
+
+
+def test_cells_may_crawl_behind_grain_that_is_stronger_than_they_are():
+    path = np.arange(36)[:, None] * [0.4, -0.4]
+    clean = 1000 + 80 * scenes.crawling_cells(path, (192, 192))
+    assert_follows(compute.register_series(scenes.behind_pattern(clean, "grain")), path, 3.5)
 
 
 @pytest.mark.parametrize(("crawling", "tolerance"), [(1.0, 2.0), (0.4, 0.7)])

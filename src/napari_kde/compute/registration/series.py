@@ -100,7 +100,7 @@ def register_series(
     [0, 3, 7]
     """
     check_estimator(estimator, frames.ndim)
-    series = Frames(frames)
+    series = Frames(frames, cancel_only(progress))
     reading = survey(series, model, cancel_only(progress))
     if reading.hides_specimen:
         return _registrations([Position(np.eye(4), reason=_ONLY_PATTERN)] * series.count, frames)

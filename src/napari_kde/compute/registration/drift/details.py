@@ -132,10 +132,25 @@ class Details:
         return self.differences - (1 - self.weights) * self._fading
 
 
+class UnweightedDetails(Details):
+    """With no place taken for a pattern."""
+
+    @functools.cached_property
+    def weights(self) -> np.ndarray:
+        return np.ones_like(self.mean)
+
+
 def by_period(values: np.ndarray) -> np.ndarray:
     """From a value for each frame, the mean of each of a few periods."""
     groups = np.array_split(values, min(_PERIODS, len(values)))
     return np.array([group.mean(axis=0) for group in groups])
+
+
+def without_lines(detail: np.ndarray) -> np.ndarray:
+    """Without the offsets of a sensor's rows and columns."""
+    for axis in (1, 2):
+        detail = detail - np.median(detail, axis=axis, keepdims=True)
+    return detail
 
 
 def dominance(energy: np.ndarray, rest: np.ndarray) -> np.ndarray:

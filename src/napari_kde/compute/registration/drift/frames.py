@@ -16,6 +16,7 @@ from ...engine.threads import parallel_map
 from .. import matrices
 from ..reading import WORKING_PIXELS, WorldImage, bin_factors, bins_to_indices
 from ..warp_kernels import Source
+from .hot_pixels import HotPixels
 
 R = TypeVar("R")
 
@@ -45,7 +46,7 @@ _MIN_EQUALIZED_LEVEL = 1e-3
 class Frames:
     """A series whose frames are read as float32 of about unit range, binned if they are large."""
 
-    def __init__(self, series: WorldImage) -> None:
+    def __init__(self, series: WorldImage, progress: Progress) -> None:
         self._image = series.levels[0]
         self.count = self._image.stack_shape[0]
         pixel_size = matrices.pixel_size(series.to_world)
@@ -56,6 +57,10 @@ class Frames:
         sample = brightness(tiles, axis=1)
         self._unit = float(sampling.robust_range(sample[:, None])[0])
         self._level = median(sample[np.isfinite(sample)])
+        self._hot_pixels: HotPixels | None = None
+        if self.count >= 3:
+            indices = [0, self.count // 2, self.count - 1]
+            self._hot_pixels = HotPixels.shared_by(*self.map(np.asarray, indices, progress))
 
     def map(
         self, function: Callable[[np.ndarray], R], indices: Sequence[int], progress: Progress
@@ -86,6 +91,8 @@ class Frames:
             values -= self._level
             values /= self._unit
         np.clip(values, -_MAX_DEVIATION, _MAX_DEVIATION, out=values)
+        if self._hot_pixels:
+            self._hot_pixels.replace_in(values)
         return function(_without_pinholes(values.astype(np.float32, copy=False)))
 
 

@@ -27,7 +27,7 @@ class Brightest(NamedTuple):
     """The place where an image's detail has the most energy."""
 
     place: np.ndarray  # in fractions of the field along y and x
-    on_object: np.ndarray  # along y and x
+    on_object: np.ndarray  # along y and x, out to where it is no brighter than the rest
     energy: float
     energy_beyond: float  # the most that there is off its object, and a quarter of the field away
 
@@ -36,13 +36,13 @@ class Brightest(NamedTuple):
         energies = view.energy(zero_filled(detail)).max(axis=0)
         y, x = np.unravel_index(energies.argmax(), energies.shape)
         height, width = energies.shape
-        parts, _ = ndimage.label(energies >= _OUTLINE * energies[y, x])
-        on_object = parts == parts[y, x]
+        on_object = _part_at(energies >= _OUTLINE * energies[y, x], y, x)
         others = np.where(on_object, 0, energies) if on_object.mean() < _MAX_AREA else energies
         beyond = np.roll(others, (height // 2 - y, width // 2 - x), (0, 1))
         beyond[height // 4 : height - height // 4, width // 4 : width - width // 4] = 0
         place = np.array([y / height, x / width])
-        return cls(place, on_object, float(energies.max()), float(beyond.max()))
+        with_fringe = _part_at(on_object | (energies > _BRIGHTER * beyond.max()), y, x)
+        return cls(place, with_fringe, float(energies.max()), float(beyond.max()))
 
     @property
     def stands_out(self) -> bool:
@@ -86,3 +86,9 @@ class Ceiling:
             for length, factor, count in zip(frame.shape, view.factors, view.shape, strict=True)
         )
         return np.where(above[np.ix_(*bins)], np.float32(np.nan), frame)
+
+
+def _part_at(pixels: np.ndarray, y: np.intp, x: np.intp) -> np.ndarray:
+    """Those that are connected with this one."""
+    parts, _ = ndimage.label(pixels)
+    return parts == parts[y, x]

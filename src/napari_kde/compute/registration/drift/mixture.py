@@ -15,9 +15,12 @@ from scipy import fft, optimize
 from .details import TINY, Details
 from .fourier import Fourier, band_ratio, squares
 
-# No power is less than this fraction of its band's, nor the noise's than this one of the changes'.
+# No power is less than this fraction of its band's.
 _MIN_POWER = 1e-9
+# Noise has at least this fraction of the changes' power, and the second of the band's. Single
+# precision rounds about that much, and less noise would let the rounding pass for a motion.
 _MIN_NOISE = 1e-3
+_ROUNDING = 1e-5
 # Nor is any more than this multiple. Without motion or noise, the still and the moving layer can
 # cancel each other, and rounding would drive both powers to infinity.
 _MAX_POWER = 1e3
@@ -100,6 +103,7 @@ class Mixture:
     def set_mean(self, tapered: np.ndarray) -> None:
         self.mean = self.fourier.spectrum(tapered) + self._offset
         self.power = self.fourier.band_mean(squares(self.mean) + self._change_energy) + TINY
+        self._least_noise = _MIN_NOISE * self.change_power + _ROUNDING * self.power
 
     def fit_gains(self, estimate: Estimate) -> None:
         """Let the moving layer fade with the light, as far as the fading layer resembles it."""
@@ -116,7 +120,9 @@ class Mixture:
     def refine(self, start: Estimate) -> Estimate:
         """The likeliest shifts near the start."""
         errors = self.standard_errors(start)
-        tolerance = max(_MIN_GAIN, _MIN_RELATIVE_GAIN * (start.likelihood - self.in_place))
+        tolerance = max(
+            _MIN_GAIN, _MIN_RELATIVE_GAIN * (start.likelihood - self.in_place.likelihood)
+        )
         # SciPy's tolerance is relative, so costs are counted from far away.
         ftol = 1e-6
         origin = start.likelihood + tolerance / ftol
@@ -160,8 +166,8 @@ class Mixture:
         return _step_prior(np.stack(steps, axis=-1)).astype(np.float32)
 
     @functools.cached_property
-    def in_place(self) -> float:
-        """The log-likelihood of a rival, in which the moving layer waxes or wanes where it is.
+    def in_place(self) -> Estimate:
+        """A rival to any shifts, in which the moving layer waxes or wanes where it is.
 
         That is a change of focus, say, which a small shift of some layer could also mimic.
         """
@@ -170,24 +176,43 @@ class Mixture:
         weighted = (unlit * scales * np.sqrt(self.signal_weights)).view(np.float32)
         _, courses = np.linalg.eigh(weighted @ weighted.T)
         course = (courses[:, -1:] * math.sqrt(self.count) / scales).astype(np.complex64)
-        return self._fit(np.zeros((self.count, 3)), course, None, _FULL_UPDATES).likelihood
+        return self._fit(np.zeros((self.count, 3)), course, None, _FULL_UPDATES)
 
     def evidence(self, estimate: Estimate) -> float:
-        """The log-likelihood by which the shifts beat a change in place.
+        """The log-likelihood by which the shifts beat both a change in place and their opposites.
 
-        That rival fits frames that lie in just two places perfectly. If it were true, though, the
-        opposite shifts would do as well as these, so beating them is evidence too.
+        The first rival fits frames that lie in just two places perfectly. If it were true, though,
+        the opposite shifts would do as well as these, so beating them alone is some evidence too.
         """
-        if estimate.likelihood - self.in_place > CLEAR:
-            return estimate.likelihood - self.in_place
+        over_in_place = self._lead(estimate, self.in_place)
+        if over_in_place > CLEAR:
+            return over_in_place
         over_in_place, over_opposite = self.margins(estimate)
-        return max(over_in_place, _OPPOSITE_WEIGHT * over_opposite)
+        return max(min(over_in_place, over_opposite), _OPPOSITE_WEIGHT * over_opposite)
 
     def margins(self, estimate: Estimate) -> tuple[float, float]:
         """The log-likelihoods by which the shifts beat a change in place, and their opposites."""
-        forward = self._fit(estimate.shifts, estimate.phases, None, _FULL_UPDATES).likelihood
+        forward = self._fit(estimate.shifts, estimate.phases, None, _FULL_UPDATES)
         opposite = self._fit(-estimate.shifts, estimate.phases.conj(), None, _FULL_UPDATES)
-        return forward - self.in_place, forward - opposite.likelihood
+        return self._lead(forward, self.in_place), self._lead(forward, opposite)
+
+    def likelihood(self, shifts: np.ndarray) -> float:
+        """The log-likelihood of these shifts, with the powers fitted in full."""
+        return self._fit(shifts, self.fourier.phases(shifts), None, _FULL_UPDATES).likelihood
+
+    def _lead(self, estimate: Estimate, rival: Estimate) -> float:
+        """The difference in log-likelihood, less any that comes from fitting the mean better.
+
+        That is no evidence, since a still scene with stripes looks smeared along them.
+        """
+        by_mean = self._likelihood_of_mean(estimate) - self._likelihood_of_mean(rival)
+        return estimate.likelihood - rival.likelihood - max(by_mean, 0)
+
+    def _likelihood_of_mean(self, estimate: Estimate) -> float:
+        powers = estimate.powers
+        smear = squares(self._sum(estimate.phases) / self.count)
+        variance = powers.still + powers.moving * smear + powers.noise / self.count
+        return -float((np.log(variance) + squares(self.mean) / variance).sum())
 
     def explained(self, estimate: Estimate) -> float:
         """The fraction of the changes beyond white noise that the shifts account for."""
@@ -230,7 +255,7 @@ class Mixture:
         of_moving = self._sum(phases.conj() * self.changes) + total.conj() * self.mean
         of_fading = self._with_light
         energy = self._change_energy + count * squares(self.mean)
-        guess = self.change_power + _MIN_POWER * self.power
+        guess = np.maximum(self.change_power, self._least_noise)
         powers = powers or Powers(self.power, self.power, guess, guess)
         for update in range(updates + 1):
             # The normal equations, in units of the noise. The still and the fading layer are
@@ -280,8 +305,7 @@ class Mixture:
         )
         residual = misfit - sum(map(np.multiply, priors, energies))
         noise = band_ratio(fourier.bands, residual, self.count - np.sum(shares, axis=0))
-        least_noise = _MIN_NOISE * self.change_power + floor
-        return Powers(still, moving, fading, np.maximum(noise, least_noise))
+        return Powers(still, moving, fading, np.maximum(noise, self._least_noise))
 
     def _gradient(self, estimate: Estimate) -> np.ndarray:
         """Of the likelihood, by each frame's shift."""

@@ -32,6 +32,8 @@ _RIGID = 0.95
 _FAINT = 0.25
 # What stays near moves less than this fraction of the field.
 _NEAR = 1 / 8
+# In pixels: about the width of the coarsest detail.
+_SLOW = 6.0
 _MAX_SEARCHES = 3
 # In standard deviations: a lower peak of a correlation suggests no shift.
 _MIN_PEAK = 4.0
@@ -109,6 +111,11 @@ class Motion:
         return float(np.ptp(self.estimate.shifts * sizes, axis=0).max())
 
     @property
+    def is_slow(self) -> bool:
+        """Whether it goes so short a way that its detail overlaps itself throughout."""
+        return self.distance < _SLOW * self.details.view.pixel_size
+
+    @property
     def stays_near(self) -> bool:
         """Whether it keeps to one part of the field, unlike something that floats past."""
         return bool(np.all(np.ptp(self.estimate.shifts, axis=0) < _NEAR * self.details.view.shape))
@@ -149,12 +156,12 @@ class _Search:
     def likeliest(self) -> Estimate:
         mixture = self._mixture
         by_changes = self._by_changes()
-        large = self._best_of([by_changes, -by_changes, self._one_sided()])
+        large = self._best_of([by_changes, _with_jumps_reversed(by_changes), self._one_sided()])
         small = self._best_of(_at_sizes(self._small_shifts, _SMALL_MOTIONS))
         starts = [large]
         # At the start, noise gains more by large shifts than a faint specimen does by small ones.
-        gain = large.likelihood - mixture.in_place
-        if gain < 2 * max(small.likelihood - mixture.in_place, CLEAR):
+        rival = mixture.in_place.likelihood
+        if large.likelihood - rival < 2 * max(small.likelihood - rival, CLEAR):
             starts.append(mixture.refine(small))
         return mixture.refine(max(map(self._improved, starts), key=lambda each: each.likelihood))
 
@@ -230,6 +237,14 @@ class _Search:
         for k, surface in enumerate(surfaces):
             surface += self._mixture.near(neighbors[k]) + self._mixture.near(neighbors[k + 2])
         return np.array(list(map(highest_peak, surfaces)))
+
+
+def _with_jumps_reversed(shifts: np.ndarray) -> np.ndarray:
+    """The changes after a jump are the negative of those before, so they may align backwards."""
+    steps = np.diff(shifts, axis=0, prepend=shifts[:1])
+    lengths = np.linalg.norm(steps, axis=1)
+    steps[lengths > lengths.max() / 2] *= -1
+    return steps.cumsum(axis=0)
 
 
 def _at_sizes(shifts: np.ndarray, sizes: tuple[float, ...]) -> list[np.ndarray]:

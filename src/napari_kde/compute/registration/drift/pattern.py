@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .details import TINY, Details, by_period, dominance
+from .details import TINY, Details, by_period, dominance, without_lines
 from .frames import View, median, zero_filled
 from .mixture import Estimate, Mixture
 
@@ -18,7 +18,9 @@ _CELL_SIGMA = 2.0
 _MIN_PULL = 0.03
 # The layers are estimated again until no frame moves by this many pixels.
 _SETTLED = 0.05
-_MAX_ROUNDS = 4
+_MAX_ROUNDS = 8
+# The mean is not hidden where the moving layer accounts for this fraction of it.
+_FAIR_SHARE = 0.3
 # The spectra's taper is undone down to this weight. Frames are not compared so near their border.
 _MIN_TAPER = 0.25
 
@@ -61,7 +63,7 @@ def pattern_among(details: Details) -> Pattern | None:
     """
     view = details.view
     mean = details.mean
-    still = mean * details.far_too_steady
+    still = mean - without_lines(mean * (1 - details.far_too_steady))
     roughness = view.energy(mean - view.blurred(mean, _GRAIN_SIGMA)) / (view.energy(mean) + TINY)
     if median(roughness) > _ROUGH and _is_grainy(view, mean, by_period(details.changes)):
         rest = (mean - still) * details.weights
@@ -83,12 +85,18 @@ def pattern_behind(details: Details, mixture: Mixture, shifts: np.ndarray) -> Pa
 
 def separated(details: Details, mixture: Mixture, shifts: np.ndarray) -> Estimate:
     """The layers, with the specimen that the mean's weights hide filled in from the last round."""
+    view = details.view
     fourier = mixture.fourier
+    mean = details.mean * fourier.taper
+    energy = view.energy(mean) + TINY
     estimate = mixture.estimate(shifts)
     for _ in range(_MAX_ROUNDS):
         before = estimate
         smear = fourier.image(before.moving * before.phases.mean(axis=0))
-        mixture.set_mean(smear + details.weights * (details.mean * fourier.taper - smear))
+        # A specimen that barely moves looks too steady, but is in the moving layer all the same.
+        share = view.blurred(smear * mean) / energy
+        weights = np.maximum(details.weights, np.clip(share / _FAIR_SHARE, 0, 1) ** 2)
+        mixture.set_mean(smear + weights * (mean - smear))
         mixture.fit_gains(before)
         estimate = mixture.refine(mixture.estimate(before.shifts, before.powers))
         if np.ptp(estimate.shifts - before.shifts, axis=0).max() < _SETTLED:
@@ -107,7 +115,9 @@ def _pattern(
     if not _is_grainy(view, still, errors):
         chance = view.energy(errors) / (len(errors) - 1)
         energy = view.energy(still) + TINY
-        still = still * (1 - np.square(np.minimum(_SIGNIFICANCE * chance, energy) / energy))
+        # The offsets of whole rows and columns are known even where they are far below the noise.
+        by_chance = np.square(np.minimum(_SIGNIFICANCE * chance, energy) / energy)
+        still = still - without_lines(still * by_chance)
     return _if_it_pulls(details, still, weights)
 
 

@@ -74,6 +74,12 @@ class Reading:
         is_useless = self.uncertainty > _USELESS * self.view.finest_pixel_size
         return self.pattern is not None and is_useless
 
+    def shifts_in(self, view: View) -> np.ndarray:
+        """Of the field's middle in each key frame, in the pixels of any view."""
+        middle = (view.shape[None] - 1) / 2
+        to_first = view.from_world @ [each.matrix for each in self.positions] @ view.to_world
+        return matrices.map_points(to_first, middle)[:, 0] - middle
+
     def contradicts(self, other: "Reading") -> bool:
         """Whether the two differ by more than their errors explain."""
         errors = _STANDARD_ERRORS * max(self.uncertainty, other.uncertainty)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from .cells import cell_moments, cell_sides
-from .details import TINY, Details, by_period
+from .details import TINY, Details, by_period, without_lines
 from .frames import View, binned, median
 
 # A cell is judged by its squared slope along the flattest direction, after this much blur.
@@ -59,7 +59,7 @@ class StillPart(NamedTuple):
             ignored |= _near(view, burnt_in, _LABEL_MARGIN, border=False)
             ignored |= left_out(details)
             still = _Cells.of(view, details.mean, ignored)
-            unlined = _Cells.of(view, _without_lines(details.mean), ignored)
+            unlined = _Cells.of(view, without_lines(details.mean), ignored)
             changes = [_Cells.of(view, x, ignored) for x in by_period(details.differences)]
             is_steady = still.slopes > _STEADY * np.mean([x.slopes for x in changes], axis=0)
             cubes += still.cubes[still.show_scene & unlined.show_scene & is_steady].tolist()
@@ -94,10 +94,3 @@ def _near(view: View, unusable: np.ndarray, margin: int, border: bool) -> np.nda
     sides = [1, *(2 * min(margin, length // 8) + 1 for length in view.shape[1:].tolist())]
     pixels = binned(unusable, view.factors) > _UNUSABLE
     return ndimage.maximum_filter(pixels, sides, mode="constant", cval=border)
-
-
-def _without_lines(detail: np.ndarray) -> np.ndarray:
-    """Without the offsets of a sensor's rows and columns."""
-    for axis in (1, 2):
-        detail = detail - np.median(detail, axis=axis, keepdims=True)
-    return detail

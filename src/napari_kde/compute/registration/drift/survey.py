@@ -14,7 +14,7 @@ import numpy as np
 from ...engine.progress import Progress, cancel_only
 from ...engine.threads import parallel_map
 from ..matrices import LinearModel
-from .details import Details
+from .details import Details, UnweightedDetails
 from .frames import Frames, View
 from .lone_object import Ceiling
 from .matching import IN_FEW_PLACES, Lattice
@@ -38,8 +38,12 @@ _DARK = 0.75
 _ALL_DARK = 0.99
 # Of two objects the fainter is the specimen if it goes less than this fraction as far.
 _SLOWER = 0.5
+# A pattern holds the frames in place if they follow less than this fraction of the motion.
+_HELD = 0.25
 # A rotation explains the changes if it aligns them to this fraction of what noise would allow.
 _ALIGNED = 0.7
+# Below this correlation, frames are mostly noise.
+_MOSTLY_SIGNAL = 0.5
 # In pixels: a standard error that no other view need improve on.
 _PRECISE = 0.03
 # A view replaces an earlier one if it has less than this fraction of its standard error.
@@ -168,30 +172,65 @@ class _KeyFrames:
             return steady_pattern(self._details(k))
         # The layers that one shift a frame gives would leave slow cells in the pattern.
         are_cells = not motion.is_rigid and not motion.is_one_object
-        if are_cells and (not self._has_pattern or self._details(self._quick).changes_slowly):
+        if are_cells and (not self._has_pattern or self._cells_are_in_mean):
             return pattern_among(self._details(k))
         scale = motion.details.view.factors / self._views[k].factors
         return pattern_behind(self._details(k), self._mixture(k), motion.estimate.shifts * scale)
 
     @functools.cached_property
+    def _cells_are_in_mean(self) -> bool:
+        """Whether much of the detail lasts, and is not merely strong grain."""
+        if not self._details(self._quick).changes_slowly:
+            return False
+        return StillPart.of(self.frames, self._all_details, lambda _: False).extent > 0
+
+    @functools.cached_property
     def _of_moving(self) -> Reading:
         """The reading if all that stays put belongs to the camera."""
-        reading = self._most_precise(self._fitted_pattern)
         motion = self._motion
-        only_shifts = motion and motion.is_rigid and self._model == "translation"
-        return replace(reading, motion=motion) if only_shifts and not self._ceiling else reading
+        is_rigid = motion is not None and motion.is_rigid
+        reading = self._most_precise(self._fitted_pattern, is_rigid)
+        if self._follows_noise(reading):
+            return replace(reading, positions=())
+        if motion is None or not is_rigid:
+            return reading
+        if reading.pattern and motion.is_slow and self._plain_is_likelier(reading, motion):
+            return self._plain
+        only_shifts = self._model == "translation" and not self._ceiling
+        return replace(reading, motion=motion) if only_shifts else reading
+
+    @functools.cached_property
+    def _plain(self) -> Reading:
+        """The reading if there is no pattern."""
+        return self._most_precise(lambda _: None)
+
+    def _plain_is_likelier(self, reading: Reading, motion: Motion) -> bool:
+        """A specimen that barely moves looks steady, so a part of it may pass for a pattern."""
+        view = motion.details.view
+        plain = self._plain.shifts_in(view)
+        reach, expected = (np.ptp(x, axis=0).max() for x in (plain, motion.estimate.shifts))
+        if not self._plain.follows or reach < _HELD * expected:
+            return False
+        mixture = Mixture(UnweightedDetails(view, self.frames, self._progress))
+        return mixture.likelihood(plain) > mixture.likelihood(reading.shifts_in(view))
 
     @functools.cached_property
     def _of_still(self) -> Reading:
         """The reading if a scene seems to stay put. A pattern could hide that it drifts slowly."""
-        plain = self._most_precise(lambda _: None)
+        plain = self._plain
         one_moves = self._ceiling or (self._motion and self._motion.is_one_object)
         if one_moves or not self._has_pattern or self._steadiest_is_scene():
             return plain
         reading = self._most_precise(lambda k: pattern_among(self._details(k)))
         if not reading.follows or reading.hides_specimen:
             return reading if self._motion else plain
-        return reading if reading.contradicts(plain) else plain
+        return reading if reading.contradicts(plain) and not self._follows_noise(reading) else plain
+
+    def _follows_noise(self, reading: Reading) -> bool:
+        """If nothing is seen to move, what a pattern leaves may be noise, or bleaching."""
+        if self._motion or not reading.pattern:
+            return False
+        return reading.correlation < _MOSTLY_SIGNAL
 
     @functools.cached_property
     def _has_pattern(self) -> bool:
@@ -204,8 +243,13 @@ class _KeyFrames:
         is_dust = steadiest.darkness > _DARK and self._details(self._quick).changes_are_bright
         return steadiest.extent > _EXTENT_AGAINST_MOTION and not is_dust
 
-    def _most_precise(self, pattern_in_view: Callable[[int], Pattern | None]) -> Reading:
-        """Starting from a view that is quick, others are tried for as long as they do better."""
+    def _most_precise(
+        self, pattern_in_view: Callable[[int], Pattern | None], is_rigid: bool = False
+    ) -> Reading:
+        """Starting from a view that is quick, others are tried for as long as they do better.
+
+        `is_rigid` says that all that is left moves as one, so that no part can mislead.
+        """
         motion = self._motion
         pattern = functools.cache(pattern_in_view)
         # What moves by itself pulls the more, the coarser the view, and no standard error shows it.
@@ -221,7 +265,7 @@ class _KeyFrames:
                     return best
                 reading = self._tracked(k, pattern(k), equalized)
                 is_better = reading.uncertainty < _BETTER * best.uncertainty
-                if is_better and (equalized or not self._is_misled(reading, best)):
+                if is_better and (equalized or is_rigid or not self._is_misled(reading, best)):
                     best = reading
                 elif best.follows and k != first:
                     break
