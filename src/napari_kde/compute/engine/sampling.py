@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .arrays import unmasked
+from .blocks import region_shape
 from .image import ImageArray, Plane, Region
 
 _TILE_COUNT = 36
@@ -17,6 +18,8 @@ _MAX_TILES_TRIED = 576
 # The border is sampled in square patches of this side, at up to this many places along each axis.
 _BORDER_PATCH = 8
 _BORDER_PLACES = 5
+# No more than this many pixels of a frame are read.
+_FRAME_PIXELS = 640**2
 
 
 def sample_tiles(images: Sequence[ImageArray], count: int | None = None) -> list[np.ndarray]:
@@ -42,8 +45,14 @@ def sample_windows(image: ImageArray, pixels: int) -> Iterator[tuple[Plane, Regi
 
 
 def sample_over_time(frames: ImageArray, count: int, pixels: int) -> np.ndarray:
-    """One central part of evenly spaced frames, as (frame, channel, z, y, x), NaN where missing."""
-    _, region = next(sample_windows(frames, pixels))
+    """The same pixels of evenly spaced frames, as (frame, channel, z, y, x), NaN where missing.
+
+    They lie on a grid over one central part, and there are at most about `pixels` in each frame.
+    """
+    _, window = next(sample_windows(frames, _FRAME_PIXELS))
+    step = math.ceil(math.sqrt(math.prod(region_shape(window)) / pixels))
+    z, y, x = window
+    region = (z, slice(y.start, y.stop, step), slice(x.start, x.stop, step))
     times = np.unique(np.linspace(0, frames.stack_shape[0] - 1, count, dtype=int)).tolist()
     return np.stack(_read_tiles(frames, [((time,), region) for time in times]))
 
@@ -164,9 +173,9 @@ def _read_tiles(image: ImageArray, places: Sequence[tuple[Plane, Region]]) -> li
         (views,) = compute(views)  # together, so that each chunk is read once
     tiles = []
     for view, *mask in views:
-        values = unmasked(view)
+        values = unmasked(view).astype(float, order="C")
         valid = np.isfinite(values).all(axis=0)
         if mask:
             valid = valid & mask[0]
-        tiles.append(np.where(valid, values.astype(float), np.nan))
+        tiles.append(np.where(valid, values, np.nan))
     return tiles

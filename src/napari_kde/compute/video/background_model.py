@@ -179,8 +179,8 @@ def _remove_ghosts(image: np.ndarray, samples: np.ndarray, kinds: np.ndarray) ->
     if not at.size:
         return False
     at = np.resize(at, round_up_to_vectors(len(at)))
-    behind = np.where(ghosts.take(at, axis=2), samples[:, :, at], np.float32("nan"))
-    image[:, at], _ = pixel_medians(np.ascontiguousarray(behind))
+    behind = np.where(ghosts.take(at, axis=2), samples.take(at, axis=2), np.float32("nan"))
+    image[:, at], _ = pixel_medians(behind)
     return True
 
 

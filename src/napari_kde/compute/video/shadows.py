@@ -1,16 +1,13 @@
 """Whether colour can tell a clip's objects from their shadows."""
 
-import math
-
 import numpy as np
 
 from ..engine.image import ImageArray
 from ..engine.sampling import sample_over_time
 
-# The frames that are compared, and the pixels of each that are read, and that are compared.
+# So many frames are compared, at so many pixels.
 _FRAMES = 9
-_PIXELS = 640**2
-_COMPARED_PIXELS = 8000
+_PIXELS = 8000
 # A difference counts if it is this many times the median one, which is noise.
 _MIN_RATIO_TO_NOISE = 4.0
 # It must also be this fraction of the background's brightness: in any direction to be a change,
@@ -27,21 +24,20 @@ def has_colored_objects(frames: ImageArray) -> bool:
     if frames.channels != 3:
         return False
     sample = sample_over_time(frames, _FRAMES, _PIXELS)
-    colors = np.moveaxis(sample, 1, -1).reshape(len(sample), -1, 3)
-    colors = colors[:, :: math.ceil(colors.shape[1] / _COMPARED_PIXELS)]
-    colors = colors[:, np.isfinite(colors).all(axis=(0, 2))]
-    background = np.median(colors, axis=0)
-    brightness = np.linalg.norm(background, axis=-1)
-    lit = brightness > 0
-    if not lit.any():
+    colors = sample.reshape(len(sample), 3, -1)  # (frame, channel, pixel)
+    background = np.sort(colors, axis=0)[len(colors) // 2]
+    brightness = np.linalg.norm(background, axis=0)
+    usable = np.isfinite(colors).all(axis=(0, 1)) & (brightness > 0)
+    if not usable.any():
         return False
-    differences = (colors - background)[:, lit] / brightness[lit, None]
-    tints = np.cross(differences, background[lit] / brightness[lit, None])
-    changed = _stands_out(differences, _MIN_CHANGE)
-    tinted = changed & _stands_out(tints, _MIN_TINT)
+    differences = (colors - background).compress(usable, axis=-1) / brightness[usable]
+    directions = background[:, usable] / brightness[usable]
+    squared_changes = np.einsum("fcp,fcp->fp", differences, differences)
+    squared_tints = squared_changes - np.einsum("fcp,cp->fp", differences, directions) ** 2
+    changed = _stands_out(squared_changes, _MIN_CHANGE)
+    tinted = changed & _stands_out(squared_tints, _MIN_TINT)
     return bool(tinted.sum() > _MIN_TINTED_FRACTION * changed.sum())
 
 
-def _stands_out(vectors: np.ndarray, minimum: float) -> np.ndarray:
-    lengths = np.linalg.norm(vectors, axis=-1)
-    return lengths > max(minimum, _MIN_RATIO_TO_NOISE * np.median(lengths))
+def _stands_out(squared_lengths: np.ndarray, minimum: float) -> np.ndarray:
+    return squared_lengths > max(minimum**2, _MIN_RATIO_TO_NOISE**2 * np.median(squared_lengths))
